@@ -1,0 +1,1 @@
+"""What the methods measure in a window."""

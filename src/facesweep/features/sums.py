@@ -1,0 +1,169 @@
+"""Features that weigh up to three areas of a window, each a sum of four table entries with signs + − − +."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from facesweep.features.tables import (
+    SQUARES,
+    SUMS,
+    TILTED,
+    Layout,
+    entry_offset,
+    integrate,
+    locate_corners,
+    make_layout,
+    pack_windows,
+)
+from facesweep.simd import (
+    LANES,
+    Scratch,
+    Vector,
+    convert,
+    inline,
+    item,
+    kernel,
+    load,
+    padded_empty,
+    reinterpret,
+    select,
+    square_root,
+    store,
+)
+from facesweep.threads import spans
+
+CORNER_SLOTS = 16
+"""Offsets kept for each feature: twelve for three areas, or sixteen for a local binary pattern."""
+PATCHES_AT_ONCE = 64
+_stacked = Scratch(np.uint8)
+packed_tables = Scratch(np.int32)
+
+
+class AreaFeatures(NamedTuple):
+    corners: np.ndarray
+    """int16 (features, 12, 3): plane, x and y."""
+    weights: np.ndarray
+    """float32 (features, 3). The third is 0 where there are two areas."""
+
+
+def rectangle_corners(rectangles: np.ndarray, tilted: np.ndarray | bool = False) -> np.ndarray:
+    """The four corners of each x, y, width, height. A tilted rectangle hangs from its top corner."""
+    x, y, width, height = np.moveaxis(rectangles, -1, 0)
+    xs = np.where(tilted, [x, x - height, x + width, x + width - height], [x, x + width, x, x + width])
+    ys = np.where(tilted, [y, y + height, y + width, y + width + height], [y, y, y + height, y + height])
+    planes = np.broadcast_to(np.where(tilted, TILTED, SUMS), xs.shape)
+    return np.moveaxis(np.stack([planes, xs, ys], -1), 0, -2)
+
+
+def planes_of(corners: np.ndarray) -> int:
+    """A bit for each plane that the corners read."""
+    return int(np.bitwise_or.reduce(1 << corners[..., 0], axis=None)) | 1 << SUMS
+
+
+def packed_offsets(corners: np.ndarray, stride: int, width: int) -> tuple[Layout, np.ndarray]:
+    """The layout of a packed window, and where the corners lie in it."""
+    layout = make_layout(planes_of(corners), stride, width)
+    offsets = padded_empty((len(corners), CORNER_SLOTS), np.int32)
+    locate_corners(corners, layout, LANES, offsets)
+    return layout, offsets
+
+
+@inline
+def _area_sum(tables: np.ndarray, origin: int, offsets: np.ndarray, first: int) -> Vector:
+    outer = load(tables, origin + item(offsets, first), LANES) + load(tables, origin + item(offsets, first + 3), LANES)
+    outer -= load(tables, origin + item(offsets, first + 1), LANES)
+    return convert(outer - load(tables, origin + item(offsets, first + 2), LANES), np.float32)
+
+
+@inline
+def weighted_areas(tables: np.ndarray, origin: int, offsets: np.ndarray, weights: np.ndarray, feature: int) -> Vector:
+    first = feature * CORNER_SLOTS
+    value = _area_sum(tables, origin, offsets, first) * item(weights, 3 * feature)
+    value += _area_sum(tables, origin, offsets, first + 4) * item(weights, 3 * feature + 1)
+    if item(weights, 3 * feature + 2) != 0:
+        value += _area_sum(tables, origin, offsets, first + 8) * item(weights, 3 * feature + 2)
+    return value
+
+
+@inline
+def _inner_sum(tables: np.ndarray, layout: Layout, plane: int, origin: int, width: int, height: int) -> Vector:
+    left, right = origin + entry_offset(layout, plane, 1, 1), origin + entry_offset(layout, plane, width - 1, 1)
+    down = (height - 2) * layout.row_pitch
+    lower = load(tables, right + down, LANES) - load(tables, left + down, LANES)
+    return convert(reinterpret(lower - load(tables, right, LANES) + load(tables, left, LANES), np.uint32), np.float64)
+
+
+@inline
+def normaliser(tables: np.ndarray, layout: Layout, origin: int, width: int, height: int, flatness: float) -> Vector:
+    """1 / (area × deviation) of the windows without their outermost pixels; 0 if the deviation is not above `flatness`.
+
+    The order and precision of these steps are OpenCV's, so that its cascades give its results.
+    """
+    area = np.float64((width - 2) * (height - 2))
+    sums = _inner_sum(tables, layout, SUMS, origin, width, height)
+    spread = _inner_sum(tables, layout, SQUARES, origin, width, height) * area - sums * sums
+    factor = convert(1 / square_root(spread), np.float32)
+    return select(convert(factor, np.float64) * area < 1 / flatness, factor, 0)
+
+
+def integrate_patches(patches: np.ndarray, planes: int) -> tuple[np.ndarray, Layout, np.ndarray]:
+    """The tables of patches stacked into one tall image, their layout, and each patch's origin, in whole vectors."""
+    count, height, width = patches.shape
+    stacked = _stacked(count * height, width)
+    stacked[:] = patches.reshape(-1, width)
+    layout = make_layout(planes | 1 << SQUARES, 1, width)
+    origins = np.minimum(np.arange(count + -count % LANES), count - 1) * height * layout.row_pitch
+    return integrate(stacked, layout), layout, origins.astype(np.int32)
+
+
+@inline
+def patch_normalisers(
+    tables: np.ndarray, layout: Layout, origins: np.ndarray, width: int, height: int, flatness: float, out: np.ndarray
+) -> None:
+    """Fill the start of `out`, which has a vector's room beyond it."""
+    for patch, origin in enumerate(origins):
+        store(out, patch, normaliser(tables, layout, origin, width, height, flatness))
+
+
+@kernel
+def _evaluate(
+    tables: np.ndarray,
+    layout: Layout,
+    origins: np.ndarray,
+    width: int,
+    height: int,
+    packed: np.ndarray,
+    packed_layout: Layout,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+    normalisers: np.ndarray,
+    values: np.ndarray,
+    first_column: int,
+) -> None:
+    patch_normalisers(tables, layout, origins, width, height, 1e-3, normalisers)
+    for first in range(0, len(origins), LANES):
+        pack_windows(tables, layout, origins, first, height, packed, packed_layout)
+        factors = load(normalisers, first, LANES)
+        for feature in range(len(weights)):
+            value = weighted_areas(packed, 0, offsets, weights, feature) * factors
+            store(values, feature * values.shape[1] + first_column + first, value)
+
+
+class PatchEvaluator:
+    """Gives the variance-normalised values of features on grey patches, exactly as a scan computes them."""
+
+    def __init__(self, features: AreaFeatures, width: int) -> None:
+        self._layout, self._offsets = packed_offsets(features.corners, 1, width)
+        self._weights = features.weights
+
+    def __call__(self, patches: np.ndarray) -> np.ndarray:
+        """float32 (features, patches)."""
+        count, height, width = patches.shape
+        values = padded_empty((len(self._weights), count + -count % LANES), np.float32)
+        packed = packed_tables((height + 1) * self._layout.row_pitch * LANES)
+        normalisers = np.empty(PATCHES_AT_ONCE + LANES, np.float32)
+        for span in spans(count, PATCHES_AT_ONCE):
+            tables = integrate_patches(patches[span], self._layout.planes)
+            features = (packed, self._layout, self._offsets, self._weights)
+            _evaluate(*tables, width, height, *features, normalisers, values, span.start)
+        return values[:, :count]

@@ -1,0 +1,147 @@
+"""Turning whatever a user calls an image into 8-bit pixels, the way up that a viewer shows them."""
+
+import io
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from facesweep.errors import ImageError
+
+ImageSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | np.ndarray
+
+MOST_PIXELS = 250_000_000
+SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .png .webp .avif .heic .heif .hif .tif .tiff .gif .bmp .pgm .ppm .pbm .pnm .jp2".split()  # noqa: SIM905
+)
+_COMMON_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM")
+_OTHER_FORMATS = ("WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000")
+_UPRIGHTING = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+# Pillow has only a process-wide limit, which is below what cameras make. A host program's own setting is kept.
+if Image.MAX_IMAGE_PIXELS == 1024**3 // 4 // 3:
+    Image.MAX_IMAGE_PIXELS = MOST_PIXELS
+
+
+@cache
+def _register_other_formats() -> None:
+    import pi_heif
+
+    Image.init()
+    if "HEIF" not in Image.OPEN:
+        pi_heif.register_heif_opener()
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise ImageError(f"{width}×{height} is more than the limit of {MOST_PIXELS // 10**6} megapixels")
+    if not width or not height:
+        raise ImageError(f"it has no pixels ({width}×{height})")
+
+
+def _open(file: io.BufferedIOBase) -> Image.Image:
+    try:
+        return Image.open(file, formats=_COMMON_FORMATS)
+    except UnidentifiedImageError:
+        _register_other_formats()  # these take long to import
+        return Image.open(file, formats=[name for name in _OTHER_FORMATS if name in Image.OPEN])
+
+
+@contextmanager
+def opened(source: ImageSource) -> Iterator[Image.Image]:
+    """The undecoded image. Any failure inside the block becomes an ImageError that names it."""
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "filename", "") or "image"
+    try:
+        if isinstance(source, Image.Image):
+            _check_size(*source.size)
+            yield source
+            return
+        with Path(source).open("rb") if isinstance(source, str | os.PathLike) else io.BytesIO(source) as file:
+            if not file.seekable():
+                file = io.BytesIO(file.read())
+            with _open(file) as image:
+                _check_size(*image.size)
+                yield image
+    except UnidentifiedImageError:
+        raise ImageError(f"{name}: it is not an image in a known format, or its header is damaged") from None
+    except Image.DecompressionBombError:
+        raise ImageError(f"{name}: it has more than the limit of {MOST_PIXELS // 10**6} megapixels") from None
+    except ImageError as error:
+        raise ImageError(f"{name}: {error}") from None
+    except Exception as error:  # each decoder has its own ways to fail
+        cause = getattr(error, "strerror", None) or f"it cannot be decoded ({str(error).strip()})"
+        raise ImageError(f"{name}: {cause}") from None
+
+
+def _as_bytes(values: np.ndarray) -> np.ndarray:
+    """Scale by the range that the values use: 0 to 1, 0 to 255, or as many bits as the brightest needs."""
+    if values.dtype == np.uint8:
+        return values
+    if values.dtype.kind not in "buif":
+        raise ImageError(f"pixels must be real numbers, not {values.dtype}")
+    darkest, brightest = float(values.min()), float(values.max())
+    if not np.isfinite([darkest, brightest]).all():
+        raise ImageError("some pixels are not finite numbers")
+    if darkest < -0.25 * brightest:
+        raise ImageError(f"pixels run from {darkest:g} to {brightest:g}, and should start at 0")
+    if values.dtype.kind in "ui":
+        return (np.maximum(values, 0) >> max(0, int(brightest).bit_length() - 8)).astype(np.uint8)
+    # Resampling overshoots a little, which must not change how the range is read.
+    white = 1 if brightest < 2 else 255 if brightest < 384 else 2 ** int(brightest).bit_length()
+    return (values * np.float32(255 / white) + np.float32(0.5)).clip(0, 255).astype(np.uint8)
+
+
+def _without_alpha(image: Image.Image) -> np.ndarray:
+    background = Image.new("RGB", image.size, "white")
+    background.paste(image, mask=image)
+    return np.asarray(background)
+
+
+def _from_array(array: np.ndarray) -> np.ndarray:
+    try:
+        if array.ndim not in (2, 3) or (array.ndim == 3 and not 1 <= array.shape[2] <= 4):
+            raise ImageError(f"its shape is {array.shape}; expected (height, width) or (height, width, 1 to 4)")
+        _check_size(array.shape[1], array.shape[0])
+        # An array's last channel is as often padding as alpha, so it is left out.
+        return _as_bytes(array if array.ndim == 2 else array[..., 0] if array.shape[2] < 3 else array[..., :3])
+    except ImageError as error:
+        raise ImageError(f"image array: {error}") from None
+
+
+def upright(image: Image.Image) -> Image.Image:
+    image.load()  # TIFF and HEIF are turned as they are decoded
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        turn = _UPRIGHTING.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
+
+
+def pixels_of(image: Image.Image) -> np.ndarray:
+    if image.mode in ("I", "F") or image.mode.startswith("I;16"):
+        return _as_bytes(np.asarray(image))
+    if image.has_transparency_data:
+        return _without_alpha(image.convert("RGBA"))
+    return np.asarray(image if image.mode in ("L", "RGB") else image.convert("L" if image.mode == "1" else "RGB"))
+
+
+def read_pixels(source: ImageSource) -> np.ndarray:
+    """uint8 pixels of shape (height, width) or (height, width, 3). Of several frames or pages, the first."""
+    if isinstance(source, np.ndarray):
+        return _from_array(source)
+    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview | Image.Image):
+        raise TypeError(f"an image is a path, bytes, a Pillow image or a NumPy array, not {type(source).__name__}")
+    with opened(source) as image:
+        return pixels_of(upright(image))

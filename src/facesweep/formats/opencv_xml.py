@@ -1,0 +1,190 @@
+"""Reading OpenCV's two XML formats for cascades."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from facesweep.errors import ModelError
+from facesweep.features.lbp import grid_corners
+from facesweep.features.sums import rectangle_corners
+from facesweep.methods.base import Calibration
+from facesweep.methods.cascade import Cascade
+from facesweep.pyramid import Window
+
+LARGEST_FILE = 64 << 20
+THRESHOLD_SLACK = np.float32(1e-5)
+"""What OpenCV takes off each stage's threshold."""
+# A margin is the logarithm of the number of neighbours. A score of 0.5 needs four, as OpenCV's defaults do.
+_CALIBRATION = Calibration(temperature=1.0, midpoint=float(np.log(3.5)), slope=2.0)
+
+
+class _Trees(NamedTuple):
+    """A cascade's trees as the newer format lists them, one after another."""
+
+    nodes: np.ndarray
+    """Left, right, feature, and then a threshold or a subset. A child of 0 or less is leaf number -child."""
+    leaves: np.ndarray
+    node_counts: np.ndarray
+    features: list[Element]
+
+
+class _NoEntities(ElementTree.TreeBuilder):
+    def doctype(self, name: str, pubid: str | None, system: str | None) -> None:
+        raise ModelError(f"it is a document of type '{name}', not a cascade, which has no DOCTYPE")
+
+
+def _child(element: Element, tag: str) -> Element:
+    child = element.find(tag)
+    if child is None:
+        raise ModelError(f"it is not a complete cascade: <{tag}> is missing")
+    return child
+
+
+def _text(element: Element, tag: str) -> str:
+    return (_child(element, tag).text or "").strip()
+
+
+def _numbers(words: list[str], per_row: int, what: str) -> np.ndarray:
+    try:
+        numbers = np.array(words, np.float64).reshape(-1, per_row)
+    except ValueError as error:
+        raise ModelError(f"{what} must be numbers in groups of {per_row} ({error})") from None
+    if not (np.abs(numbers) < 1e30).all():
+        raise ModelError(f"{what} hold a number that is not finite")
+    return numbers
+
+
+def _integers(numbers: np.ndarray, low: int, high: int, what: str) -> np.ndarray:
+    wrong = (numbers != np.rint(numbers)) | (numbers < low) | (numbers > high)
+    if wrong.any():
+        raise ModelError(f"{what} is out of range: {numbers[wrong][0]:g} is not a whole number from {low} to {high}")
+    return numbers.astype(np.int64)
+
+
+def _new_trees(root: Element, trees: list[Element], per_node: int) -> _Trees:
+    nodes = [_text(tree, "internalNodes").split() for tree in trees]
+    leaves = [_text(tree, "leafValues").split() for tree in trees]
+    for number, (node_words, leaf_words) in enumerate(zip(nodes, leaves, strict=True)):
+        if not node_words or len(node_words) != per_node * (len(leaf_words) - 1):
+            raise ModelError(f"weak classifier {number} needs {per_node} numbers a node, and one leaf more than nodes")
+    return _Trees(
+        _numbers([word for words in nodes for word in words], per_node, "<internalNodes>"),
+        _numbers([word for words in leaves for word in words], 1, "<leafValues>")[:, 0],
+        np.array([len(words) - 1 for words in leaves]),
+        list(_child(root, "features")),
+    )
+
+
+def _old_trees(trees: list[Element]) -> _Trees:
+    words: list[str] = []
+    leaves: list[str] = []
+    features: list[Element] = []
+    for number, tree in enumerate(trees):
+        first_leaf = len(leaves)
+        for node in tree:
+            for side in ("left", "right"):
+                if node.find(f"{side}_val") is None:
+                    words.append(_text(node, f"{side}_node"))
+                else:
+                    words.append(str(first_leaf - len(leaves)))
+                    leaves.append(_text(node, f"{side}_val"))
+            words += [str(len(features)), _text(node, "threshold")]
+            features.append(_child(node, "feature"))
+        if len(leaves) - first_leaf != len(tree) + 1:
+            raise ModelError(f"tree {number} needs one leaf more than nodes")
+    counts = np.array([len(tree) for tree in trees])
+    return _Trees(_numbers(words, 4, "a tree's nodes"), _numbers(leaves, 1, "leaves")[:, 0], counts, features)
+
+
+def _haar_features(features: list[Element]) -> tuple[np.ndarray, np.ndarray]:
+    words: list[str] = []
+    for number, feature in enumerate(features):
+        rectangles = [(rectangle.text or "").split() for rectangle in _child(feature, "rects")]
+        if not 1 <= len(rectangles) <= 3 or any(len(rectangle) != 5 for rectangle in rectangles):
+            raise ModelError(f"feature {number} needs one to three rectangles of x, y, width, height and weight")
+        for rectangle in rectangles:
+            words += rectangle
+        words += "00000" * (3 - len(rectangles))
+    rows = _numbers(words, 5, "<rects>").reshape(-1, 3, 5)
+    tilted = _numbers([feature.findtext("tilted", "0") for feature in features], 1, "<tilted>") != 0
+    corners = rectangle_corners(_integers(rows[..., :4], 0, 256, "a rectangle"), tilted)
+    return corners.reshape(-1, 12, 3), rows[..., 4]
+
+
+def _pattern_features(features: list[Element]) -> tuple[np.ndarray, np.ndarray]:
+    cells = [_text(feature, "rect").split() for feature in features]
+    if any(len(cell) != 4 for cell in cells):
+        raise ModelError("each <rect> needs x, y, width and height")
+    numbers = _numbers([word for cell in cells for word in cell], 4, "<rect>")
+    return grid_corners(_integers(numbers, 0, 256, "a rectangle")), np.zeros((len(cells), 3))
+
+
+def _branches(trees: _Trees) -> dict[str, Any]:
+    counts = trees.node_counts
+    sizes = np.repeat(counts, counts)[:, None]
+    # OpenCV ignores the children of a model that has only stumps.
+    links = np.tile([0, -1], (len(sizes), 1)) if (counts == 1).all() else trees.nodes[:, :2]
+    links = _integers(links, -counts.max(), counts.max(), "a child index")
+    if (-links > sizes).any():
+        raise ModelError("a child index is out of range: its tree has no such leaf")
+    first_leaves = np.repeat(np.cumsum(counts + 1) - counts - 1, counts)[:, None]
+    return {
+        "children": np.maximum(links, 0).astype(np.int32),
+        "leaves": np.where(links > 0, 0, trees.leaves[first_leaves + np.maximum(-links, 0)]).astype(np.float32),
+        "tree_ends": np.cumsum(counts).astype(np.int32),
+    }
+
+
+def _parse(root: Element, name: str) -> Cascade:
+    is_old = root.find("size") is not None
+    feature_type = "HAAR" if is_old else _text(root, "featureType").strip('"')
+    if feature_type not in ("HAAR", "LBP") or not (is_old or _text(root, "stageType").strip('"') == "BOOST"):
+        raise ModelError(f"only boosted HAAR and LBP cascades can be run, and this one's features are {feature_type}")
+    is_haar = feature_type == "HAAR"
+    size = _text(root, "size").split() if is_old else [_text(root, "width"), _text(root, "height")]
+    if len(size) != 2:
+        raise ModelError("<size> needs a width and a height")
+    width, height = _integers(_numbers(size, 2, "the window's sides")[0], 3, 256, "the window").tolist()
+    stages = list(_child(root, "stages"))
+    stage_trees = [list(_child(stage, "trees" if is_old else "weakClassifiers")) for stage in stages]
+    if not stages or not all(stage_trees):
+        raise ModelError("it has no stages, or a stage with no classifiers")
+    elements = [tree for trees in stage_trees for tree in trees]
+    trees = _old_trees(elements) if is_old else _new_trees(root, elements, 4 if is_haar else 11)
+    corners, weights = (_haar_features if is_haar else _pattern_features)(trees.features)
+    used = _integers(trees.nodes[:, 2], 0, len(corners) - 1, "a feature index")
+    thresholds = [_text(stage, "stage_threshold" if is_old else "stageThreshold") for stage in stages]
+    subsets = np.empty((0, 8)) if is_haar else _integers(trees.nodes[:, 3:], -(1 << 31), (1 << 31) - 1, "a subset")
+    return Cascade(
+        window=Window(width, height, width, height, stride=2, scale_step=1.1, overhang=0.1),
+        calibration=_CALIBRATION,
+        description=f"OpenCV {feature_type} cascade {name}",
+        corners=corners[used].astype(np.int16, order="C"),
+        weights=weights[used].astype(np.float32, order="C"),
+        thresholds=trees.nodes[:, 3].astype(np.float32) * is_haar,
+        subsets=subsets.astype(np.int32, order="C"),
+        **_branches(trees),
+        stage_ends=np.cumsum([len(trees) for trees in stage_trees]).astype(np.int32),
+        stage_thresholds=_numbers(thresholds, 1, "stage thresholds")[:, 0].astype(np.float32) - THRESHOLD_SLACK,
+        cumulative=False,
+        flatness=10.0,
+    )
+
+
+def read_cascade(path: Path) -> Cascade:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise ModelError(f"it is larger than the limit of {LARGEST_FILE >> 20} MB for a cascade")
+        storage = ElementTree.parse(path, ElementTree.XMLParser(target=_NoEntities())).getroot()
+        if storage.tag != "opencv_storage" or not len(storage):
+            raise ModelError(f"it is not an OpenCV cascade: <{storage.tag}> stands where one should begin")
+        return _parse(storage[0], path.stem)
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from None
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}") from None
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise ModelError(f"{path}: it is not XML, or it is cut short ({error})") from None

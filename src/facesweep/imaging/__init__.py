@@ -1,0 +1,1 @@
+"""Pixel work that every method shares: grey conversion, resizing and warping."""

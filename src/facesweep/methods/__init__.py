@@ -1,0 +1,1 @@
+"""Each kind of model: its arrays and its scoring kernel."""

@@ -1,0 +1,41 @@
+"""The decorators that turn Python functions into machine code."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+from numba.core.caching import FunctionCache
+from numba.extending import is_jitted
+
+# Kernels never allocate, so they can do without reference counts, which are atomic and slow.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def _source_files(function: Any) -> set[Path]:
+    """The files of a function and of the compiled functions that it calls."""
+    callees = (function.__globals__.get(name) for name in function.__code__.co_names)
+    own = {Path(function.__code__.co_filename)}
+    return own.union(*(_source_files(callee.py_func) for callee in callees if is_jitted(callee)))
+
+
+class _Cache(FunctionCache):
+    """Numba's cache, which alone would miss a change to code that is inlined from another file."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        files = sorted(_source_files(self._py_func) | set(Path(__file__).parent.glob("*.py")))
+        return super()._index_key(signature, codegen), tuple(file.stat().st_mtime_ns for file in files)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function on its first call, and cache it. It releases the GIL and checks no bounds."""
+    compiled = njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles anew
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a function into the kernels that call it. It may take and return vectors; Python cannot call it."""
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)

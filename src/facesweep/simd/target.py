@@ -1,0 +1,18 @@
+"""What the processor that Numba compiles for can do.
+
+Numba's own NUMBA_CPU_NAME and NUMBA_CPU_FEATURES settings are honoured, which is how the tests reach each path.
+"""
+
+from numba import config
+from numba.core.codegen import get_host_cpu_features
+
+_features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+FEATURES = frozenset(feature[1:] for feature in _features.split(",") if feature.startswith("+"))
+
+HAS_AVX2 = "avx2" in FEATURES
+HAS_AVX512 = "avx512bw" in FEATURES
+
+# Lanes of a vector of 8-, 16- and 32-bit numbers. On 128-bit processors LLVM uses a pair of registers.
+BYTE_LANES = 64 if HAS_AVX512 else 32
+SHORT_LANES = BYTE_LANES // 2
+LANES = BYTE_LANES // 4

@@ -1,0 +1,62 @@
+"""Random changes to photos that leave their labels true."""
+
+import io
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from PIL import Image
+
+from facesweep.formats.images import read_pixels
+from facesweep.simd import item, kernel, read_only
+
+_NOISE_LENGTH = 1 << 16
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    mirror: bool = True
+    tilt: float = 5.0
+    """The standard deviation of an object's turn, in degrees."""
+    stretch: float = 0.04
+    """The standard deviation of the logarithm of its change in shape."""
+    relit_share: float = 0.5
+    compressed_share: float = 0.1
+
+
+@cache
+def _noise() -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(_NOISE_LENGTH, np.float32)
+
+
+@kernel
+def _apply_curve(values: np.ndarray, curve: np.ndarray, noise: np.ndarray, sigma: float, out: np.ndarray) -> None:
+    for index in range(len(values)):
+        value = item(curve, values[index]) + np.float32(sigma) * item(noise, index % _NOISE_LENGTH)
+        out[index] = min(max(value, np.float32(0)), np.float32(255))
+
+
+def relit(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Other gamma, exposure, haze and sensor noise."""
+    gamma, gain = np.exp(random.normal(0, 0.3)), np.exp(0.15 - random.exponential(0.35))
+    haze = random.uniform(0, max(0, 1 - gain)) * (random.random() < 0.3)
+    curve = 255 * (haze + gain * np.linspace(0, 1, 256) ** gamma) + 0.5
+    out = np.empty(pixels.size, np.uint8)
+    noise = np.roll(_noise(), random.integers(_NOISE_LENGTH))
+    _apply_curve(read_only(pixels).reshape(-1), curve.astype(np.float32), noise, gain * random.exponential(2.5), out)
+    return out.reshape(pixels.shape)
+
+
+def compressed(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=int(random.integers(35, 90)))
+    return read_pixels(file.getvalue())
+
+
+def varied(pixels: np.ndarray, augmentation: Augmentation, random: np.random.Generator) -> np.ndarray:
+    """The photo in other light. Objects and background are changed alike, so no change gives an object away."""
+    if random.random() < augmentation.relit_share:
+        pixels = relit(pixels, random)
+    if random.random() < augmentation.compressed_share and max(pixels.shape) < 65000:
+        pixels = compressed(pixels, random)
+    return pixels

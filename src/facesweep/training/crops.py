@@ -1,0 +1,142 @@
+"""Crops for a verifying network: objects, and the background that reaches it, with the answers that it should give."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from facesweep.boxes import around, centres_of, overlaps, sizes_of, turned_sizes
+from facesweep.imaging.warp import make_frames
+from facesweep.methods.network import OUTPUTS, standardise
+from facesweep.methods.verified import DEGREES_PER_UNIT
+from facesweep.pyramid import Octaves, Pyramid, Window
+from facesweep.simd import inline, kernel
+from facesweep.training.augmentation import varied
+from facesweep.training.photos import Photo
+from facesweep.training.sampling import Sampler, is_background, nominal_heights
+
+Finder = Callable[[Pyramid, float], tuple[np.ndarray, np.ndarray]]
+"""Gives boxes and how much each deserves to be learned from, for a pyramid and the smallest size to scan."""
+
+
+class Crops(NamedTuple):
+    pixels: np.ndarray
+    answers: np.ndarray
+    """As a network's outputs, with 1 or 0 for the margin, or NaN where only the box is to be learned."""
+
+
+@inline
+def _channel(value: float) -> int:
+    return np.uint32(min(max(value, np.float32(0)), np.float32(255)))
+
+
+@kernel
+def _recolour(crops: np.ndarray, saturations: np.ndarray, tints: np.ndarray) -> None:
+    for index in range(len(crops)):
+        crop, saturation = crops[index].reshape(-1), saturations[index]
+        red_gain, blue_gain = tints[index, 0], tints[index, 1]
+        for pixel in range(len(crop)):
+            value = crop[pixel]
+            red, green, blue = np.float32(value & 255), np.float32(value >> 8 & 255), np.float32(value >> 16 & 255)
+            grey = (np.float32(0.299) * red + np.float32(0.587) * green + np.float32(0.114) * blue) * (
+                np.float32(1) - saturation
+            )
+            red, green, blue = grey + saturation * red, grey + saturation * green, grey + saturation * blue
+            crop[pixel] = _channel(red * red_gain) | _channel(green) << 8 | _channel(blue * blue_gain) << 16
+
+
+@kernel
+def _paste(crops: np.ndarray, patches: np.ndarray) -> None:
+    """Each row of `patches` is a target crop, a source crop, and the left, top, right and bottom to copy."""
+    for patch in patches:
+        for y in range(patch[3], patch[5]):
+            for x in range(patch[2], patch[4]):
+                crops[patch[0], y, x] = crops[patch[1], y, x]
+
+
+@dataclass
+class CropSource:
+    sampler: Sampler
+    window: Window
+    side: int
+    context: float
+    jitter: float
+    """The standard deviation of a crop's error in place and size, as a share of the object."""
+    grey_share: float = 0.2
+    covered_share: float = 0.1
+    mistakes: dict[Photo, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+
+    def mine(self, find: Finder, random: np.random.Generator) -> int:
+        """Replace the background boxes by those that `find` gives on a fresh pass, and return their number."""
+
+        def mistakes_in(photo: Photo, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+            pixels = varied(self.sampler.pixels(photo), self.sampler.augmentation, random)
+            boxes, weights = find(Pyramid(pixels), self.window.object_height * random.uniform(0.8, 1.15))
+            wrong = is_background(boxes, photo, most_overlap=0.3)
+            return boxes[wrong], weights[wrong]
+
+        photos = self.sampler.photos
+        self.mistakes = dict(zip(photos, self.sampler.map(mistakes_in, photos, random), strict=True))
+        return sum(len(boxes) for boxes, _ in self.mistakes.values())
+
+    def _object_views(self, boxes: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Frames near the objects, and the answers for them."""
+        count, tilt = len(boxes), self.sampler.augmentation.tilt
+        spread = self.jitter * random.choice([0.5, 1.0, 1.7], (count, 1), p=[0.3, 0.5, 0.2])
+        heights = nominal_heights(boxes, self.window)[:, None] * np.exp(1.2 * spread * random.normal(size=(count, 1)))
+        shifts = spread * random.normal(size=(count, 2))
+        angles = (tilt * random.normal(size=count) * random.choice([0.5, 2.0], count, p=[0.7, 0.3])).clip(-55, 55)
+        frames = make_frames(centres_of(boxes), heights[:, 0] * self.context / self.side, -angles)
+        frames[:, :2] -= (shifts[:, :1] * frames[:, 2:4] + shifts[:, 1:] * frames[:, 4:]) * self.side / self.context
+        sizes = turned_sizes(sizes_of(boxes), angles) / heights
+        frame_box = around(np.zeros((1, 2)), self.window.object_size[None] / self.window.object_height)
+        is_clear = overlaps(around(shifts, sizes), frame_box)[:, 0] > 0.38
+        return frames, np.column_stack([np.where(is_clear, 1, np.nan), shifts, np.log(sizes), angles / DEGREES_PER_UNIT])
+
+    def _background_views(self, boxes: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        count = len(boxes)
+        heights = nominal_heights(boxes, self.window) * np.exp(random.normal(0, 0.04, count))
+        centres = centres_of(boxes) + heights[:, None] * random.normal(0, 0.025, (count, 2))
+        angles = self.sampler.augmentation.tilt * random.normal(size=count) * random.choice([0.3, 1.5], count, p=[0.7, 0.3])
+        return make_frames(centres, heights * self.context / self.side, angles), np.zeros((count, OUTPUTS))
+
+    def _vary(self, crops: Crops, random: np.random.Generator) -> None:
+        count = len(crops.pixels)
+        covered = np.flatnonzero(random.random(count) < self.covered_share)
+        # A piece of another crop, with a corner near the middle, hides up to about half of an object.
+        corners = self.side * (0.5 + random.normal(0, 0.15 / self.context, (len(covered), 2)))
+        ends = corners + self.side * random.uniform(0.2, 0.6, corners.shape) * random.choice([-1, 1], corners.shape)
+        places = np.hstack([np.minimum(corners, ends), np.maximum(corners, ends)]).clip(0, self.side).astype(int)
+        _paste(crops.pixels, np.column_stack([covered, random.integers(max(count, 1), size=len(covered)), places]))
+        is_colour = random.random(count) > self.grey_share
+        saturations = is_colour * np.exp(random.normal(0, 0.25, count))
+        tints = np.exp(random.normal(0, 0.06, (count, 2)) * is_colour[:, None])
+        _recolour(crops.pixels, saturations.astype(np.float32), tints.astype(np.float32))
+        standardise(crops.pixels)
+
+    def draw(self, objects: int, background: int, random: np.random.Generator) -> Crops:
+        """About that many fresh crops of each class, ready for a network."""
+        photos = self.sampler.photos
+        # Crowds count for less than their numbers, so that portraits are learned too.
+        object_rate = objects / sum(len(photo.boxes) ** 0.75 for photo in photos)
+        background_rate = background / sum(weights.sum() for _, weights in self.mistakes.values())
+
+        def cut(photo: Photo, random: np.random.Generator) -> Crops:
+            mistakes, weights = self.mistakes[photo]
+            copies = object_rate / max(len(photo.boxes), 1) ** 0.25 + random.random(len(photo.boxes))
+            views = (
+                self._object_views(photo.boxes.repeat(copies.astype(int), 0), random),
+                self._background_views(mistakes.repeat(random.poisson(background_rate * weights), 0), random),
+            )
+            frames, answers = map(np.concatenate, zip(*views, strict=True))
+            if self.sampler.augmentation.mirror:
+                sides = random.choice([-1, 1], (len(frames), 1))
+                frames[:, 2:4] *= sides
+                answers[:, [1, 5]] *= sides
+            pixels = varied(self.sampler.pixels(photo), self.sampler.augmentation, random)
+            return Crops(Octaves(pixels).patches(frames, self.side, self.side), answers.astype(np.float32))
+
+        crops = Crops(*map(np.concatenate, zip(*self.sampler.map(cut, photos, random), strict=True)))
+        self._vary(crops, random)
+        return crops

@@ -1,0 +1,125 @@
+"""Drawing training windows from photos: objects as a scan will meet them, and background that a model mistakes."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from facesweep.boxes import areas_of, centres_of, overlaps, shared_areas, sizes_of
+from facesweep.imaging.warp import as_channels, make_frames
+from facesweep.methods.base import Model
+from facesweep.pyramid import Octaves, Window, plan_tiles
+from facesweep.scanning import hit_boxes
+from facesweep.threads import map_threads, spans, usable_cores
+from facesweep.training.augmentation import Augmentation, varied
+from facesweep.training.photos import Photo, PixelCache
+
+Result = TypeVar("Result")
+_PHOTOS_AT_ONCE = 64
+
+
+def nominal_heights(boxes: np.ndarray, window: Window) -> np.ndarray:
+    """The height at which the window's object best stands for each box, whose shape may differ from it."""
+    widths, heights = sizes_of(boxes).T
+    return heights**0.75 * (widths * window.object_height / window.object_width) ** 0.25
+
+
+def is_background(boxes: np.ndarray, photo: Photo, most_overlap: float = 0.25) -> np.ndarray:
+    """Whether each box is clear of the photo's objects and lies mostly outside its ignored regions."""
+    labelled = np.concatenate([photo.boxes, photo.ignored])
+    inside_ignored = shared_areas(boxes, photo.ignored).max(1, initial=0) > 0.5 * areas_of(boxes)
+    return (overlaps(boxes, labelled).max(1, initial=0) < most_overlap) & ~inside_ignored
+
+
+def jittered_frames(
+    boxes: np.ndarray, window: Window, augmentation: Augmentation, random: np.random.Generator
+) -> np.ndarray:
+    """A frame for each box, as far from its place and size as the nearest scanned window may be."""
+    count = len(boxes)
+    steps = nominal_heights(boxes, window) / window.object_height * window.scale_step ** random.uniform(-0.5, 0.5, count)
+    centres = centres_of(boxes) + random.uniform(-0.5, 0.5, (count, 2)) * window.stride * steps[:, None]
+    frames = make_frames(centres, steps, random.normal(0, augmentation.tilt, count))
+    sides = random.choice([-1, 1], count) if augmentation.mirror else 1
+    frames[:, 2:4] *= (sides * np.exp(random.normal(0, augmentation.stretch, count)))[:, None]
+    return frames
+
+
+@dataclass
+class Sampler:
+    photos: Sequence[Photo]
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    threads: int = field(default_factory=usable_cores)
+    pixels: PixelCache = field(default_factory=PixelCache)
+
+    def map(
+        self,
+        function: Callable[[Photo, np.random.Generator], Result],
+        photos: Sequence[Photo],
+        random: np.random.Generator,
+    ) -> list[Result]:
+        """Each photo gets a generator of its own, so the results do not depend on the number of threads."""
+        jobs = list(zip(photos, random.spawn(len(photos)), strict=True))
+        return map_threads(lambda job: function(*job), jobs, self.threads)
+
+    def _octaves(self, photo: Photo, random: np.random.Generator, mirror: bool = False) -> Octaves:
+        pixels = self.pixels(photo)
+        return Octaves(varied(pixels[:, ::-1] if mirror else pixels, self.augmentation, random))
+
+    def objects(self, window: Window, count: int, random: np.random.Generator) -> np.ndarray:
+        """About `count` grey patches of objects, drawn evenly and freshly varied."""
+        each = count / sum(len(photo.boxes) for photo in self.photos)
+
+        def cut(photo: Photo, random: np.random.Generator) -> np.ndarray:
+            copies = (each + random.random(len(photo.boxes))).astype(int)
+            frames = jittered_frames(photo.boxes.repeat(copies, 0), window, self.augmentation, random)
+            patches = np.empty((len(frames), window.height, window.width), np.uint8)
+            lightings = min(math.ceil(each / 8), 8, len(frames))
+            for first in range(lightings):
+                warped = self._octaves(photo, random).patches(frames[first::lightings], window.width, window.height)
+                patches[first::lightings] = as_channels(warped)[..., 0]
+            return patches
+
+        return np.concatenate(self.map(cut, [photo for photo in self.photos if len(photo.boxes)], random))
+
+    def _mistakes(self, model: Model, photo: Photo, most: int, random: np.random.Generator) -> np.ndarray:
+        window = model.window
+        mirror = self.augmentation.mirror and random.random() < 0.5
+        octaves = self._octaves(photo, random, mirror)
+        height, width = octaves.images[0].shape
+        # Enlarged photos show the parts of large objects, and a random scale makes every pass see new windows.
+        min_size = min(window.object_height, height) * random.uniform(0.7, 1.05)
+        tiles = list(plan_tiles(width, height, window, min_size))
+        hits, patches = [], []
+        for tile in tiles:
+            pixels = octaves.tile(tile)
+            found = model.scan(pixels)
+            share = max(most * tile.width * tile.height // (width * height), most // 4, 1)
+            hits.append(found if len(found) <= share else found[random.choice(len(found), share, replace=False)])
+            if len(found):
+                xs, ys = hits[-1][:, :2].astype(int).T
+                patches.append(sliding_window_view(pixels, (window.height, window.width))[ys, xs])
+        if not patches:
+            return np.empty((0, window.height, window.width), np.uint8)
+        boxes = hit_boxes(window, tiles, hits)
+        if mirror:
+            boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
+        return np.concatenate(patches)[random.permutation(np.flatnonzero(is_background(boxes, photo)))[:most]]
+
+    def mistakes(
+        self, model: Model, count: int, passes: float, random: np.random.Generator, deadline: float = math.inf
+    ) -> np.ndarray:
+        """Up to `count` grey patches of background that pass the model's real scan, in `passes` over the photos."""
+        photos = [photo for photo in self.photos if not photo.is_crop]
+        most = math.ceil(count / min(len(photos) * passes / 2, 1000))
+        order = np.concatenate([random.permutation(len(photos)) for _ in range(math.ceil(passes))])
+        found: list[np.ndarray] = []
+        for span in spans(math.ceil(passes * len(photos)), _PHOTOS_AT_ONCE):
+            batch = [photos[index] for index in order[span]]
+            found += self.map(lambda photo, random: self._mistakes(model, photo, most, random), batch, random)
+            if sum(map(len, found)) >= count or time.monotonic() > deadline:
+                break
+        return np.concatenate(found)[:count]
