@@ -19,3 +19,7 @@ class DataError(FacesweepError, ValueError):
 
 class MissingExtraError(FacesweepError, ImportError):
     """A feature needs packages that are not installed."""
+
+
+class OutputError(FacesweepError, OSError):
+    """A result cannot be written, or writing it would destroy another file."""

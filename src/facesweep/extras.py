@@ -4,7 +4,12 @@ from importlib.util import find_spec
 
 from facesweep.errors import MissingExtraError
 
-_MODULES = {"train": ("scipy", "tqdm"), "video": ("av",), "networks": ("torch",)}
+_MODULES = {
+    "train": ("scipy", "sklearn", "yaml"),
+    "video": ("av",),
+    "networks": ("torch",),
+    "cluster": ("distributed",),
+}
 
 
 def require_extra(extra: str) -> None:

@@ -47,6 +47,10 @@ class Window:
             raise ModelError(f"the scan settings are out of range: {self}")
 
     @property
+    def aspect(self) -> float:
+        return self.object_width / self.object_height
+
+    @property
     def object_size(self) -> np.ndarray:
         return np.array([self.object_width, self.object_height])
 
@@ -89,6 +93,13 @@ def plan_tiles(width: int, height: int, window: Window, min_size: float, max_siz
             return
 
 
+def count_windows(width: int, height: int, window: Window, min_size: float, max_size: float = math.inf) -> int:
+    return sum(
+        ((tile.width - window.width) // window.stride + 1) * ((tile.height - window.height) // window.stride + 1)
+        for tile in plan_tiles(width, height, window, min_size, max_size)
+    )
+
+
 class Octaves:
     """An image and its halvings. Any other scale is sampled from the nearest larger one."""
 
@@ -121,10 +132,10 @@ class Octaves:
 class Pyramid:
     """An image as the methods read it: in grey for the scan and, on demand, in its own colours."""
 
-    def __init__(self, pixels: np.ndarray, bgr: bool = False, threads: int = 1) -> None:
+    def __init__(self, pixels: np.ndarray, bgr: bool = False, threads: int = 1, mean_grey: bool = False) -> None:
         self.pixels, self.bgr, self.threads = pixels, bgr, threads
         self.height, self.width = pixels.shape[:2]
-        self.grey = Octaves(to_grey(pixels, bgr, threads), threads)
+        self.grey = Octaves(to_grey(pixels, bgr, threads, mean_grey), threads)
         self._colour = self.grey if pixels.ndim == 2 else None
 
     @property
@@ -132,3 +143,10 @@ class Pyramid:
         if self._colour is None:
             self._colour = Octaves(self.pixels, self.threads)
         return self._colour
+
+
+def with_surroundings(crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A crop amid its own reflections, for windows that reach beyond it, and what to add to its boxes."""
+    down, across = len(crop) // 2, crop.shape[1] // 2
+    widths = [(down, down), (across, across), (0, 0)][: crop.ndim]
+    return np.pad(crop, widths, "symmetric"), np.array([across, down, across, down], float)

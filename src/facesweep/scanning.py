@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facesweep.methods.base import Model
+from facesweep.methods.base import Model, Objects
 from facesweep.pyramid import Pyramid, Tile, Window, plan_tiles
 from facesweep.threads import map_threads
 
@@ -29,3 +29,7 @@ def scan(model: Model, pyramid: Pyramid, min_size: float, max_size: float = math
     threads = pyramid.threads if tiles[0].width * tiles[0].height > _PIXELS_WORTH_A_THREAD else 1
     hits = map_threads(lambda tile: model.scan(pyramid.grey.tile(tile)), tiles, threads)
     return hit_boxes(model.window, tiles, hits), np.concatenate(hits)[:, 2].astype(np.float64)
+
+
+def find_objects(model: Model, pyramid: Pyramid, min_size: float, max_size: float = math.inf) -> Objects:
+    return model.resolve(pyramid, *scan(model, pyramid, min_size, max_size))

@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -17,11 +16,9 @@ from facesweep.errors import ImageError
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | np.ndarray
 
 MOST_PIXELS = 250_000_000
-SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .webp .avif .heic .heif .hif .tif .tiff .gif .bmp .pgm .ppm .pbm .pnm .jp2".split()  # noqa: SIM905
-)
 _COMMON_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM")
 _OTHER_FORMATS = ("WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000")
+_SIDEWAYS = (5, 6, 7, 8)
 _UPRIGHTING = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -46,7 +43,7 @@ def _register_other_formats() -> None:
         pi_heif.register_heif_opener()
 
 
-def _check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int) -> None:
     if width * height > MOST_PIXELS:
         raise ImageError(f"{width}×{height} is more than the limit of {MOST_PIXELS // 10**6} megapixels")
     if not width or not height:
@@ -61,20 +58,24 @@ def _open(file: io.BufferedIOBase) -> Image.Image:
         return Image.open(file, formats=[name for name in _OTHER_FORMATS if name in Image.OPEN])
 
 
+def name_of(source: ImageSource) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "filename", "") or "image"
+
+
 @contextmanager
 def opened(source: ImageSource) -> Iterator[Image.Image]:
     """The undecoded image. Any failure inside the block becomes an ImageError that names it."""
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "filename", "") or "image"
+    name = name_of(source)
     try:
         if isinstance(source, Image.Image):
-            _check_size(*source.size)
+            check_size(*source.size)
             yield source
             return
         with Path(source).open("rb") if isinstance(source, str | os.PathLike) else io.BytesIO(source) as file:
             if not file.seekable():
                 file = io.BytesIO(file.read())
             with _open(file) as image:
-                _check_size(*image.size)
+                check_size(*image.size)
                 yield image
     except UnidentifiedImageError:
         raise ImageError(f"{name}: it is not an image in a known format, or its header is damaged") from None
@@ -115,18 +116,29 @@ def _from_array(array: np.ndarray) -> np.ndarray:
     try:
         if array.ndim not in (2, 3) or (array.ndim == 3 and not 1 <= array.shape[2] <= 4):
             raise ImageError(f"its shape is {array.shape}; expected (height, width) or (height, width, 1 to 4)")
-        _check_size(array.shape[1], array.shape[0])
+        check_size(array.shape[1], array.shape[0])
         # An array's last channel is as often padding as alpha, so it is left out.
         return _as_bytes(array if array.ndim == 2 else array[..., 0] if array.shape[2] < 3 else array[..., :3])
     except ImageError as error:
         raise ImageError(f"image array: {error}") from None
 
 
+def _orientation(image: Image.Image) -> int:
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
 def upright(image: Image.Image) -> Image.Image:
     image.load()  # TIFF and HEIF are turned as they are decoded
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        turn = _UPRIGHTING.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    turn = _UPRIGHTING.get(_orientation(image))
     return image if turn is None else image.transpose(turn)
+
+
+def displayed_size(source: ImageSource) -> tuple[int, int]:
+    """Width and height, from the header where that is enough."""
+    with opened(source) as image:
+        # Pillow reports a TIFF's size as it is displayed.
+        is_sideways = image.format != "TIFF" and _orientation(image) in _SIDEWAYS
+        return (image.height, image.width) if is_sideways else image.size
 
 
 def pixels_of(image: Image.Image) -> np.ndarray:
@@ -137,11 +149,23 @@ def pixels_of(image: Image.Image) -> np.ndarray:
     return np.asarray(image if image.mode in ("L", "RGB") else image.convert("L" if image.mode == "1" else "RGB"))
 
 
-def read_pixels(source: ImageSource) -> np.ndarray:
-    """uint8 pixels of shape (height, width) or (height, width, 3). Of several frames or pages, the first."""
+def read_reduced(source: ImageSource, most_reduction: float) -> tuple[np.ndarray, tuple[int, int]]:
+    """The pixels, and the image's full width and height. A JPEG is decoded up to `most_reduction` times smaller."""
     if isinstance(source, np.ndarray):
-        return _from_array(source)
+        pixels = _from_array(source)
+        return pixels, (pixels.shape[1], pixels.shape[0])
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview | Image.Image):
         raise TypeError(f"an image is a path, bytes, a Pillow image or a NumPy array, not {type(source).__name__}")
     with opened(source) as image:
-        return pixels_of(upright(image))
+        width, height = image.size
+        if most_reduction >= 2 and image is not source and image.format in ("JPEG", "MPO"):
+            image.draft(None, (max(1, int(width / most_reduction)), max(1, int(height / most_reduction))))
+            is_sideways = _orientation(image) in _SIDEWAYS
+            return pixels_of(upright(image)), (height, width) if is_sideways else (width, height)
+        shown = upright(image)
+        return pixels_of(shown), shown.size
+
+
+def read_pixels(source: ImageSource) -> np.ndarray:
+    """uint8 pixels of shape (height, width) or (height, width, 3). Of several frames or pages, the first."""
+    return read_reduced(source, 1)[0]

@@ -17,7 +17,14 @@ from facesweep.methods.base import Model
 FORMAT_VERSION = 1
 LARGEST_CONTENTS = 256 << 20
 # A method's module is imported only when a file needs it.
-_CLASSES = {"cascade": "Cascade", "ferns": "Ferns", "verified": "Verified"}
+_CLASSES = {
+    "cascade": "Cascade",
+    "eigenboost": "EigenBoost",
+    "eigenface": "Eigenface",
+    "ferns": "Ferns",
+    "hog": "Hog",
+    "verified": "Verified",
+}
 _SCALAR_KINDS = {bool: "b", int: "iu", float: "fiu", str: "U"}
 
 

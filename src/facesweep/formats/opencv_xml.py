@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from facesweep.errors import ModelError
 from facesweep.features.lbp import grid_corners
 from facesweep.features.sums import rectangle_corners
+from facesweep.formats.xml import parse_xml
 from facesweep.methods.base import Calibration
 from facesweep.methods.cascade import Cascade
 from facesweep.pyramid import Window
@@ -29,11 +29,6 @@ class _Trees(NamedTuple):
     leaves: np.ndarray
     node_counts: np.ndarray
     features: list[Element]
-
-
-class _NoEntities(ElementTree.TreeBuilder):
-    def doctype(self, name: str, pubid: str | None, system: str | None) -> None:
-        raise ModelError(f"it is a document of type '{name}', not a cascade, which has no DOCTYPE")
 
 
 def _child(element: Element, tag: str) -> Element:
@@ -178,13 +173,11 @@ def read_cascade(path: Path) -> Cascade:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise ModelError(f"it is larger than the limit of {LARGEST_FILE >> 20} MB for a cascade")
-        storage = ElementTree.parse(path, ElementTree.XMLParser(target=_NoEntities())).getroot()
+        storage = parse_xml(path)
         if storage.tag != "opencv_storage" or not len(storage):
             raise ModelError(f"it is not an OpenCV cascade: <{storage.tag}> stands where one should begin")
         return _parse(storage[0], path.stem)
-    except ModelError as error:
+    except ValueError as error:
         raise ModelError(f"{path}: {error}") from None
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}") from None
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise ModelError(f"{path}: it is not XML, or it is cut short ({error})") from None

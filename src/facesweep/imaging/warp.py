@@ -17,9 +17,11 @@ from facesweep.simd import (
     reinterpret,
     select,
     store,
+    without_every,
 )
+from facesweep.threads import map_threads, spans
 
-_addresses = Scratch(np.int32)
+_addresses, _band = Scratch(np.int32), Scratch(np.uint32)
 
 
 @inline
@@ -112,3 +114,29 @@ def warp_into(patches: np.ndarray, source: np.ndarray, frames: np.ndarray, slots
 def as_channels(patches: np.ndarray) -> np.ndarray:
     """A view of warped patches with an axis of three channels."""
     return patches[..., None].view(np.uint8)[..., :3]
+
+
+@kernel
+def _unpack(packed: np.ndarray, channels: int, pixels: np.ndarray) -> None:
+    whole = len(packed) - len(packed) % LANES
+    for pixel in range(0, whole, LANES):
+        if channels == 1:
+            store(pixels, pixel, convert(load(packed, pixel, LANES), np.uint8))
+        else:
+            store(pixels, 3 * pixel, without_every(reinterpret(load(packed, pixel, LANES), np.uint8), 4))
+    for index in range(whole * channels, len(pixels)):
+        pixels[index] = packed[index // channels] >> (8 * (index % channels))
+
+
+def turned_image(source: np.ndarray, frame: np.ndarray, width: int, height: int, threads: int = 1) -> np.ndarray:
+    """One patch of any size, as ordinary pixels with the source's channels."""
+    image = np.empty((height, width, *source.shape[2:]), np.uint8)
+
+    def fill(rows: slice) -> None:
+        band_frame, band = frame.copy(), _band(1, rows.stop - rows.start, width)
+        band_frame[:2] += frame[4:] * (rows.start + rows.stop - height) / 2
+        warp_into(band, source, band_frame[None], np.zeros(1, np.int64))
+        _unpack(band.reshape(-1), image[0, 0].size, image[rows].reshape(-1))
+
+    map_threads(fill, spans(height, 1 + 100_000 // width), threads)
+    return image

@@ -1,15 +1,20 @@
 """What a method supplies to the shared detector and trainer."""
 
-import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from facesweep.boxes import centres_of, sizes_of
 from facesweep.grouping import distinct_objects
-from facesweep.methods.checks import require
+from facesweep.imaging.warp import as_channels, make_frames
+from facesweep.methods.checks import require, require_array
 from facesweep.pyramid import Pyramid, Window
+
+LOWEST_MARGIN = -1e30
+"""A threshold that every window passes."""
 
 
 class Objects(NamedTuple):
@@ -27,9 +32,16 @@ class Calibration:
     temperature: float = 1.0
     midpoint: float = 0.0
     slope: float = 1.0
+    crop_midpoint: float = 0.0
+    """The midpoint for the margin of a single crop."""
 
     def __post_init__(self) -> None:
-        require(1e-6 <= self.temperature <= 1e6 and 0 < self.slope <= 1e6 and math.isfinite(self.midpoint), str(self))
+        require(
+            1e-6 <= self.temperature <= 1e6
+            and 0 < self.slope <= 1e6
+            and abs(self.midpoint) + abs(self.crop_midpoint) < 1e30,
+            str(self),
+        )
 
     def scores(self, margins: np.ndarray) -> np.ndarray:
         # Unlike the logistic curve, this one never rounds to 0 or 1, so scores keep the margins' order.
@@ -42,9 +54,19 @@ class Model(ABC):
     """A model's fields are all that its file holds. They are checked when it is made, as kernels check nothing."""
 
     kind: ClassVar[str]
+    views: ClassVar[int] = 18
+    """How many evenly turned views it takes to find an object at any angle."""
     window: Window
     calibration: Calibration = Calibration()
+    label: str = "object"
+    """What it finds."""
     description: str = ""
+    mean_object: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.uint8))
+    """The mean of the training windows, to draw on; empty if it is not known."""
+
+    def __post_init__(self) -> None:
+        shape = (self.window.height, self.window.width) if self.mean_object.size else (0, 0)
+        require_array("mean_object", self.mean_object, np.uint8, *shape)
 
     @abstractmethod
     def scan(self, pixels: np.ndarray) -> np.ndarray:
@@ -54,6 +76,24 @@ class Model(ABC):
     def margins(self, patches: np.ndarray) -> np.ndarray:
         """What `scan` gives for grey patches of the window's size; minus infinity for those that it drops."""
 
+    @property
+    def mean_grey(self) -> bool:
+        """Whether grey is the mean of red, green and blue, and not their brightness."""
+        return False
+
+    def lenient(self) -> "Model":
+        """The same model, but giving every window a margin, where its kind allows that."""
+        return self
+
+    def crop_margins(self, crops: Sequence[tuple[Pyramid, np.ndarray]]) -> np.ndarray:
+        """A margin for each image's one box, whose height the object fills, or the window if that is smaller."""
+        window = self.window
+        patches = np.empty((len(crops), window.height, window.width), np.uint8)
+        for patch, (pyramid, box) in zip(patches, crops, strict=True):
+            frame = make_frames(centres_of(box)[None], sizes_of(box)[1:] / min(window.object_height, window.height))
+            patch[:] = as_channels(pyramid.grey.patches(frame, window.width, window.height))[0, ..., 0]
+        return self.lenient().margins(patches)
+
     def resolve(self, pyramid: Pyramid, boxes: np.ndarray, margins: np.ndarray) -> Objects:
         """Turn the windows that passed into objects."""
         boxes, margins, _ = distinct_objects(boxes, margins, self.calibration.temperature)
@@ -61,4 +101,4 @@ class Model(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the fields: tables that were derived from them suit this processor alone."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}

@@ -1,6 +1,6 @@
 """The attentional cascade: stages of small trees on Haar features, triangles or local binary patterns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from facesweep.features.sums import CORNER_SLOTS, PATCHES_AT_ONCE, integrate_patches, packed_offsets, packed_tables
 from facesweep.features.tables import PLANES, SQUARES, Layout, integrate, locate_corners, make_layout
-from facesweep.methods.base import Model
-from facesweep.methods.checks import require, require_array, require_ends
+from facesweep.methods.base import LOWEST_MARGIN, Model
 from facesweep.methods.cascade_scan import QUEUE_LENGTH, Program, Queues, scan_tables, score_patches
+from facesweep.methods.checks import require, require_array, require_ends
 from facesweep.simd import LANES, Scratch
 from facesweep.threads import spans
 
@@ -26,6 +26,7 @@ class Cascade(Model):
     """A window passes a stage if the leaves that it reaches add up to the stage's threshold or more."""
 
     kind: ClassVar[str] = "cascade"
+    NODE_FIELDS: ClassVar = ("corners", "weights", "thresholds", "children", "leaves")
     corners: np.ndarray
     """Each node's feature, as `AreaFeatures` has it, or the 16 corners of a pattern's grid."""
     weights: np.ndarray
@@ -47,6 +48,7 @@ class Cascade(Model):
     """Windows whose standard deviation is not above this are dropped."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_array("subsets", self.subsets, np.int32, None, 8)
         require_array("corners", self.corners, np.int16, len(self.subsets) or None, 16 if len(self.subsets) else 12, 3)
         nodes = len(self.corners)
@@ -161,6 +163,11 @@ class Cascade(Model):
         hits = self.scan_at(pixels, self.window.stride)
         hits[:, 2] = self._as_margins(hits[:, 2])
         return hits
+
+    def lenient(self) -> "Cascade":
+        if not self.cumulative:
+            return self
+        return replace(self, stage_thresholds=np.full_like(self.stage_thresholds, LOWEST_MARGIN))
 
     def margins(self, patches: np.ndarray) -> np.ndarray:
         program, packed_layout = self._program(1)

@@ -4,7 +4,7 @@ A fern makes four tests of the form `a - b > threshold` and looks the outcome up
 vector of windows that is eight loads and one byte shuffle.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -37,19 +37,26 @@ from facesweep.simd import (
 TESTS = 4
 VOTES_PER_UNIT = 128
 """Votes are bytes, in 128ths of a unit of margin."""
+LOWEST_SUM = -(1 << 15)
 _planes, _open_windows, _offsets, _hits, _lane_sums = map(Scratch, (np.uint8, np.int8, np.int32, np.float64, np.int16))
+
+
+@inline
+def _passes(planes: np.ndarray, origin: int, offsets: np.ndarray, rules: np.ndarray, fern: int, test: int) -> Vector:
+    a = load(planes, origin + item(offsets, 2 * (TESTS * fern + test)), BYTE_LANES)
+    b = load(planes, origin + item(offsets, 2 * (TESTS * fern + test) + 1), BYTE_LANES)
+    return reinterpret(a - b, np.int8) > reinterpret(splat(item(rules, 8 * fern + test), LANES), np.int8)
 
 
 @inline
 def _run_stage(planes: np.ndarray, origin: int, offsets: np.ndarray, rules: np.ndarray, first: int, end: int) -> Vector:
     sums = splat(np.int16(0), BYTE_LANES)
     for fern in range(first, end):
-        outcome = splat(np.int8(0), BYTE_LANES)
-        for test in range(TESTS):
-            a = load(planes, origin + item(offsets, 2 * (TESTS * fern + test)), BYTE_LANES)
-            b = load(planes, origin + item(offsets, 2 * (TESTS * fern + test) + 1), BYTE_LANES)
-            threshold = reinterpret(splat(item(rules, 8 * fern + test), LANES), np.int8)
-            outcome = select(reinterpret(a - b, np.int8) > threshold, outcome + (8 >> test), outcome)
+        # Written out, as the compiler does not unroll a loop over the tests.
+        outcome = select(_passes(planes, origin, offsets, rules, fern, 0), np.int8(8), np.int8(0))
+        outcome = select(_passes(planes, origin, offsets, rules, fern, 1), outcome + 4, outcome)
+        outcome = select(_passes(planes, origin, offsets, rules, fern, 2), outcome + 2, outcome)
+        outcome = select(_passes(planes, origin, offsets, rules, fern, 3), outcome + 1, outcome)
         votes = reinterpret(tile(load(rules, 8 * fern + TESTS, 4), LANES), np.int8)
         sums += convert(look_up(votes, outcome), np.int16)
     return sums
@@ -97,6 +104,7 @@ def _scan_planes(
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Ferns(Model):
     kind: ClassVar[str] = "ferns"
+    FERN_FIELDS: ClassVar = ("cells", "thresholds", "votes")
     cells: np.ndarray
     """(ferns, tests, a and b, 3): a cell's channel, row and column."""
     thresholds: np.ndarray
@@ -107,6 +115,7 @@ class Ferns(Model):
     """The least sum of all votes so far."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         window = self.window
         require_array("cells", self.cells, np.uint8, None, TESTS, 2, 3)
         require_array("thresholds", self.thresholds, np.int8, len(self.cells), TESTS)
@@ -139,6 +148,9 @@ class Ferns(Model):
 
     def scan(self, pixels: np.ndarray) -> np.ndarray:
         return self._scan(pixels, 1)
+
+    def lenient(self) -> "Ferns":
+        return replace(self, stage_thresholds=np.full_like(self.stage_thresholds, LOWEST_SUM))
 
     def margins(self, patches: np.ndarray) -> np.ndarray:
         margins = np.full(len(patches), -np.inf)

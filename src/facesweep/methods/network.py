@@ -181,7 +181,9 @@ class Network:
             starts.append(origins.reshape(-1))
             taps.append(words[0, :size, :size].reshape(-1))
             ordered = layer.weights[:, :, [2, 1, 0, 3]] if bgr and not table else layer.weights
-            weights.append(ordered.reshape(-1, 4, outputs // SHORT_LANES, SHORT_LANES).transpose(2, 0, 3, 1).reshape(-1))
+            weights.append(
+                ordered.reshape(-1, 4, outputs // SHORT_LANES, SHORT_LANES).transpose(2, 0, 3, 1).reshape(-1)
+            )
             table.append([side * side, len(taps[-1]), outputs, *first])
             first = first + np.array([len(starts[-1]), len(taps[-1]), len(weights[-1]), outputs])
         program = _Program(

@@ -1,10 +1,12 @@
 """Ferns propose, and two networks verify: a tiny one screens every proposal and a larger one judges the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
+from facesweep.boxes import around, centres_of, sizes_of
 from facesweep.grouping import distinct_objects, merge
 from facesweep.methods.base import Model, Objects
 from facesweep.methods.checks import require
@@ -40,7 +42,12 @@ def _correct(frames: np.ndarray, step: float, outputs: np.ndarray, verdicts: np.
             unit * np.exp(min(max(output[3], -2.0), 2.0)) / 2,
             unit * np.exp(min(max(output[4], -2.0), 2.0)) / 2,
         )
-        verdict[0], verdict[1], verdict[2], verdict[3] = x - half_width, y - half_height, x + half_width, y + half_height
+        verdict[0], verdict[1], verdict[2], verdict[3] = (
+            x - half_width,
+            y - half_height,
+            x + half_width,
+            y + half_height,
+        )
         verdict[4], verdict[5] = output[0], output[5] * DEGREES_PER_UNIT * np.sign(frame[2])
 
 
@@ -73,6 +80,7 @@ def shortlist(verdicts: np.ndarray, floor: float) -> np.ndarray:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Verified(Model):
     kind: ClassVar[str] = "verified"
+    views: ClassVar[int] = 8
     ferns: Ferns
     screen: Network
     judge: Network
@@ -82,6 +90,7 @@ class Verified(Model):
     """Each step passes on what has a margin above its floor."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require(self.window.width == self.ferns.window.width, "the ferns have another window")
         require(self.window.height == self.ferns.window.height and self.window.stride == 2, "the window is wrong")
         require(np.isfinite([self.proposal_floor, self.screen_floor, self.judge_floor]).all(), "a floor is not finite")
@@ -92,8 +101,15 @@ class Verified(Model):
     def margins(self, patches: np.ndarray) -> np.ndarray:
         return self.ferns.margins(patches)
 
+    def crop_margins(self, crops: Sequence[tuple[Pyramid, np.ndarray]]) -> np.ndarray:
+        upright = (
+            (pyramid, around(centres_of(box), sizes_of(box)[1] * np.array([self.window.aspect, 1])))
+            for pyramid, box in crops
+        )
+        return np.array([examine(self.judge, pyramid, box[None], self.window.aspect)[0, 4] for pyramid, box in upright])
+
     def resolve(self, pyramid: Pyramid, boxes: np.ndarray, margins: np.ndarray) -> Objects:
-        aspect = self.window.object_width / self.window.object_height
+        aspect = self.window.aspect
         screened = examine(self.screen, pyramid, propose(boxes, margins, self.proposal_floor), aspect)
         first = examine(self.judge, pyramid, shortlist(screened, self.screen_floor), aspect)
         first = first[first[:, 4] > self.judge_floor]

@@ -1,7 +1,9 @@
 """The decorators that turn Python functions into machine code."""
 
 import contextlib
+import logging
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +22,25 @@ def _source_files(function: Any) -> set[Path]:
     return own.union(*(_source_files(callee.py_func) for callee in callees if is_jitted(callee)))
 
 
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger(__name__).info(
+        "Compiling for this processor. This takes a few seconds, and is kept for next time."
+    )
+
+
 class _Cache(FunctionCache):
     """Numba's cache, which alone would miss a change to code that is inlined from another file."""
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         files = sorted(_source_files(self._py_func) | set(Path(__file__).parent.glob("*.py")))
         return super()._index_key(signature, codegen), tuple(file.stat().st_mtime_ns for file in files)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        loaded = super().load_overload(signature, context)
+        if loaded is None:
+            _announce_compiling()
+        return loaded
 
 
 def kernel(function: Callable[..., Any]) -> Any:

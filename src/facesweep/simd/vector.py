@@ -222,6 +222,13 @@ def lowest_bit(typing: Any, number: Any) -> Any:
 
 @instruction
 def total(typing: Any, vector: Any) -> Any:
-    """The sum of an integer vector's lanes."""
-    name = f"llvm.vector.reduce.add.v{vector.count}i{vector.lane.bitwidth}"
-    return vector.lane(vector), lambda context, builder, _, values: call(builder, name, values[0].type.element, *values)
+    """The sum of a vector's lanes, added in halves."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums = values[0]
+        while (half := sums.type.count // 2) > 0:
+            halves = (shuffle(builder, sums, sums, range(first, first + half)) for first in (0, half))
+            sums = (builder.fadd if vector.is_float else builder.add)(*halves)
+        return builder.extract_element(sums, INT32(0))
+
+    return vector.lane(vector), emit

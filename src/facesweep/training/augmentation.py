@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from facesweep.formats.images import read_pixels
-from facesweep.simd import item, kernel, read_only
+from facesweep.simd import LANES, convert, item, kernel, load, maximum, minimum, padded_empty, read_only, store
 
 _NOISE_LENGTH = 1 << 16
 
@@ -22,6 +22,7 @@ class Augmentation:
     """The standard deviation of the logarithm of its change in shape."""
     relit_share: float = 0.5
     compressed_share: float = 0.1
+    blurred_share: float = 0.0
 
 
 @cache
@@ -32,18 +33,20 @@ def _noise() -> np.ndarray:
 @kernel
 def _apply_curve(values: np.ndarray, curve: np.ndarray, noise: np.ndarray, sigma: float, out: np.ndarray) -> None:
     for index in range(len(values)):
-        value = item(curve, values[index]) + np.float32(sigma) * item(noise, index % _NOISE_LENGTH)
-        out[index] = min(max(value, np.float32(0)), np.float32(255))
+        out[index] = item(curve, values[index])
+    for index in range(0, len(values), LANES):
+        noisy = convert(load(out, index, LANES), np.float32) + load(noise, index % _NOISE_LENGTH, LANES) * sigma + 0.5
+        store(out, index, convert(convert(minimum(maximum(noisy, 0), 255), np.int32), np.uint8))
 
 
 def relit(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Other gamma, exposure, haze and sensor noise."""
     gamma, gain = np.exp(random.normal(0, 0.3)), np.exp(0.15 - random.exponential(0.35))
     haze = random.uniform(0, max(0, 1 - gain)) * (random.random() < 0.3)
-    curve = 255 * (haze + gain * np.linspace(0, 1, 256) ** gamma) + 0.5
-    out = np.empty(pixels.size, np.uint8)
+    curve = np.rint(255 * (haze + gain * np.linspace(0, 1, 256) ** gamma)).clip(max=255).astype(np.uint8)
+    out = padded_empty((pixels.size,), np.uint8)
     noise = np.roll(_noise(), random.integers(_NOISE_LENGTH))
-    _apply_curve(read_only(pixels).reshape(-1), curve.astype(np.float32), noise, gain * random.exponential(2.5), out)
+    _apply_curve(read_only(pixels).reshape(-1), curve, noise, gain * random.exponential(2.5), out)
     return out.reshape(pixels.shape)
 
 
@@ -54,7 +57,9 @@ def compressed(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 
 def varied(pixels: np.ndarray, augmentation: Augmentation, random: np.random.Generator) -> np.ndarray:
-    """The photo in other light. Objects and background are changed alike, so no change gives an object away."""
+    """The photo in other light and focus. Objects and background are changed alike, so no change gives an object away."""
+    if augmentation.blurred_share and random.random() < augmentation.blurred_share:
+        pixels = np.asarray(Image.fromarray(pixels).filter(ImageFilter.GaussianBlur(random.uniform(0.7, 2.2))))
     if random.random() < augmentation.relit_share:
         pixels = relit(pixels, random)
     if random.random() < augmentation.compressed_share and max(pixels.shape) < 65000:

@@ -1,22 +1,23 @@
 """Boosting trees of Haar or triangle features for a cascade."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from facesweep.features import haar, triangles
 from facesweep.features.sums import AreaFeatures, PatchEvaluator
-from facesweep.learning.adaboost import AdaBoost
 from facesweep.learning.binning import bin_into, choose_edges
 from facesweep.learning.trees import Tree
+from facesweep.methods.base import LOWEST_MARGIN
 from facesweep.methods.cascade import Cascade
 from facesweep.pyramid import Window
 from facesweep.threads import map_threads, spans
-from facesweep.training.stages import Samples
+from facesweep.training.learners import make_learner
+from facesweep.training.run import Run
+from facesweep.training.stages import Samples, Schedule, joined, train_stages
 
 _FLATNESS = 1.5
-_NODE_FIELDS = ("corners", "weights", "thresholds", "children", "leaves")
 
 
 def single_stage(window: Window, pool: AreaFeatures, trees: Sequence[Tree]) -> Cascade:
@@ -39,7 +40,7 @@ def single_stage(window: Window, pool: AreaFeatures, trees: Sequence[Tree]) -> C
         leaves=np.concatenate(leaves).astype(np.float32),
         tree_ends=np.cumsum([len(tree.features) for tree in trees], dtype=np.int32),
         stage_ends=np.array(stages, np.int32),
-        stage_thresholds=np.full(len(stages), -1e30, np.float32),
+        stage_thresholds=np.full(len(stages), LOWEST_MARGIN, np.float32),
         cumulative=True,
         flatness=_FLATNESS,
     )
@@ -57,11 +58,9 @@ def binned_features(pool: AreaFeatures, patches: np.ndarray, threads: int) -> tu
 @dataclass(frozen=True)
 class TreeBooster:
     window: Window
-    learner: AdaBoost = field(
-        default_factory=lambda: AdaBoost(depth=2, criterion="exponential", real=True, learning_rate=0.6)
-    )
+    learner: str = "trees"
     with_triangles: bool = False
-    features: int = 4000
+    features: int = 3000
     """How many features are drawn for each step."""
     samples: int = 60_000
 
@@ -82,15 +81,35 @@ class TreeBooster:
 
     def grow(self, samples: Samples, count: int, random: np.random.Generator, threads: int) -> Cascade:
         pool = self.feature_pool(self.features, random)
-        learner = replace(self.learner, rounds=count, threads=threads)
+        learner = make_learner(self.learner, count, threads, random)
         learner.fit_binned(*binned_features(pool, samples.patches, threads), samples.labels, samples.weights)
         return single_stage(self.window, pool, learner.trees)
 
     def join(self, model: Cascade, addition: Cascade, threshold: float) -> Cascade:
         return replace(
             model,
-            **{name: np.concatenate([getattr(model, name), getattr(addition, name)]) for name in _NODE_FIELDS},
+            **joined(model, addition, Cascade.NODE_FIELDS),
             tree_ends=np.append(model.tree_ends, addition.tree_ends + len(model.corners)),
             stage_ends=np.append(model.stage_ends, addition.stage_ends + len(model.tree_ends)),
             stage_thresholds=np.append(model.stage_thresholds, np.float32(threshold)),
         )
+
+
+@dataclass(frozen=True)
+class ViolaJones:
+    """An attentional cascade of Haar features, and of triangle features if asked."""
+
+    size: int = 800
+    learner: str = "trees"
+    with_triangles: bool = False
+    window: Window | None = None
+    schedule: Schedule | None = None
+
+    def fit(self, run: Run) -> Cascade:
+        width, height = run.shape.object_size(400)
+        border = 3 if run.shape.has_context else 0
+        window = self.window or Window(round(width) + border, round(height) + border, width, height, 2, 2**0.2, 0.15)
+        recalls = (0.97, 0.97, 0.975, 0.98, 0.985, 0.99)
+        schedule = self.schedule or Schedule(self.size, recalls).fitted_to(run, window)
+        booster = TreeBooster(window, self.learner, self.with_triangles, samples=min(50_000, schedule.objects // 2))
+        return train_stages(booster, schedule, run)

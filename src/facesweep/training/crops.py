@@ -10,10 +10,10 @@ from facesweep.boxes import around, centres_of, overlaps, sizes_of, turned_sizes
 from facesweep.imaging.warp import make_frames
 from facesweep.methods.network import OUTPUTS, standardise
 from facesweep.methods.verified import DEGREES_PER_UNIT
+from facesweep.photo import Photo
 from facesweep.pyramid import Octaves, Pyramid, Window
-from facesweep.simd import inline, kernel
+from facesweep.simd import inline, kernel, padded_empty
 from facesweep.training.augmentation import varied
-from facesweep.training.photos import Photo
 from facesweep.training.sampling import Sampler, is_background, nominal_heights
 
 Finder = Callable[[Pyramid, float], tuple[np.ndarray, np.ndarray]]
@@ -55,6 +55,16 @@ def _paste(crops: np.ndarray, patches: np.ndarray) -> None:
                 crops[patch[0], y, x] = crops[patch[1], y, x]
 
 
+@kernel
+def _repeat_edges(crops: np.ndarray, limits: np.ndarray) -> None:
+    """Each row of `limits` is a crop, and the first column, first row, last column and last row to keep."""
+    for limit in limits:
+        crop = crops[limit[0]]
+        for y in range(len(crop)):
+            for x in range(len(crop)):
+                crop[y, x] = crop[min(max(y, limit[2]), limit[4]), min(max(x, limit[1]), limit[3])]
+
+
 @dataclass
 class CropSource:
     sampler: Sampler
@@ -64,8 +74,10 @@ class CropSource:
     jitter: float
     """The standard deviation of a crop's error in place and size, as a share of the object."""
     grey_share: float = 0.2
-    covered_share: float = 0.1
+    covered_share: float = 0.12
+    cut_off_share: float = 0.05
     mistakes: dict[Photo, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    _room: np.ndarray = field(default_factory=lambda: np.empty(0), init=False)
 
     def mine(self, find: Finder, random: np.random.Generator) -> int:
         """Replace the background boxes by those that `find` gives on a fresh pass, and return their number."""
@@ -92,14 +104,31 @@ class CropSource:
         sizes = turned_sizes(sizes_of(boxes), angles) / heights
         frame_box = around(np.zeros((1, 2)), self.window.object_size[None] / self.window.object_height)
         is_clear = overlaps(around(shifts, sizes), frame_box)[:, 0] > 0.38
-        return frames, np.column_stack([np.where(is_clear, 1, np.nan), shifts, np.log(sizes), angles / DEGREES_PER_UNIT])
+        return frames, np.column_stack(
+            [np.where(is_clear, 1, np.nan), shifts, np.log(sizes), angles / DEGREES_PER_UNIT]
+        )
 
     def _background_views(self, boxes: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         count = len(boxes)
         heights = nominal_heights(boxes, self.window) * np.exp(random.normal(0, 0.04, count))
         centres = centres_of(boxes) + heights[:, None] * random.normal(0, 0.025, (count, 2))
-        angles = self.sampler.augmentation.tilt * random.normal(size=count) * random.choice([0.3, 1.5], count, p=[0.7, 0.3])
+        angles = (
+            self.sampler.augmentation.tilt * random.normal(size=count) * random.choice([0.3, 1.5], count, p=[0.7, 0.3])
+        )
         return make_frames(centres, heights * self.context / self.side, angles), np.zeros((count, OUTPUTS))
+
+    def _cut_off(self, crops: Crops, random: np.random.Generator) -> None:
+        """Make some crops look as if the photo ended across their object, whose box then ends there too."""
+        chosen = np.flatnonzero(random.random(len(crops.pixels)) < self.cut_off_share)
+        rows, edges = np.arange(len(chosen)), random.choice(4, len(chosen), p=[0.35, 0.2, 0.35, 0.1])
+        boxes = around(crops.answers[chosen, 1:3], np.exp(crops.answers[chosen, 3:5]))
+        boxes[rows, edges] += random.uniform(-0.1, 0.4, len(rows)) * (boxes[rows, edges ^ 2] - boxes[rows, edges])
+        limits = np.tile([0, 0, self.side - 1, self.side - 1], (len(chosen), 1))
+        limits[rows, edges] = (self.side * (0.5 + boxes[rows, edges] / self.context)).clip(0, self.side - 1)
+        _repeat_edges(crops.pixels, np.column_stack([chosen, limits]))
+        whole = around(crops.answers[chosen, 1:3], np.exp(crops.answers[chosen, 3:5]))
+        boxes = np.hstack([np.maximum(boxes, whole)[:, :2], np.minimum(boxes, whole)[:, 2:]])
+        crops.answers[chosen, 1:5] = np.hstack([centres_of(boxes), np.log(sizes_of(boxes))])
 
     def _vary(self, crops: Crops, random: np.random.Generator) -> None:
         count = len(crops.pixels)
@@ -109,6 +138,7 @@ class CropSource:
         ends = corners + self.side * random.uniform(0.2, 0.6, corners.shape) * random.choice([-1, 1], corners.shape)
         places = np.hstack([np.minimum(corners, ends), np.maximum(corners, ends)]).clip(0, self.side).astype(int)
         _paste(crops.pixels, np.column_stack([covered, random.integers(max(count, 1), size=len(covered)), places]))
+        self._cut_off(crops, random)
         is_colour = random.random(count) > self.grey_share
         saturations = is_colour * np.exp(random.normal(0, 0.25, count))
         tints = np.exp(random.normal(0, 0.06, (count, 2)) * is_colour[:, None])
@@ -116,13 +146,13 @@ class CropSource:
         standardise(crops.pixels)
 
     def draw(self, objects: int, background: int, random: np.random.Generator) -> Crops:
-        """About that many fresh crops of each class, ready for a network."""
+        """About that many fresh crops of each class, ready for a network and valid until the next draw."""
         photos = self.sampler.photos
         # Crowds count for less than their numbers, so that portraits are learned too.
         object_rate = objects / sum(len(photo.boxes) ** 0.75 for photo in photos)
         background_rate = background / sum(weights.sum() for _, weights in self.mistakes.values())
 
-        def cut(photo: Photo, random: np.random.Generator) -> Crops:
+        def plan(photo: Photo, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
             mistakes, weights = self.mistakes[photo]
             copies = object_rate / max(len(photo.boxes), 1) ** 0.25 + random.random(len(photo.boxes))
             views = (
@@ -134,9 +164,20 @@ class CropSource:
                 sides = random.choice([-1, 1], (len(frames), 1))
                 frames[:, 2:4] *= sides
                 answers[:, [1, 5]] *= sides
-            pixels = varied(self.sampler.pixels(photo), self.sampler.augmentation, random)
-            return Crops(Octaves(pixels).patches(frames, self.side, self.side), answers.astype(np.float32))
+            return frames, answers.astype(np.float32)
 
-        crops = Crops(*map(np.concatenate, zip(*self.sampler.map(cut, photos, random), strict=True)))
+        frames, answers = zip(*self.sampler.map(plan, photos, random), strict=True)
+        ends = np.cumsum([len(rows) for rows in frames])
+        if len(self._room) < ends[-1]:
+            self._room = padded_empty((int(1.02 * ends[-1]), self.side, self.side), np.uint32)
+        crops = Crops(self._room[: ends[-1]], np.concatenate(answers))
+        places = dict(zip(photos, zip(frames, ends, strict=True), strict=True))
+
+        def cut(photo: Photo, random: np.random.Generator) -> None:
+            rows, end = places[photo]
+            octaves = Octaves(varied(self.sampler.pixels(photo), self.sampler.augmentation, random))
+            crops.pixels[end - len(rows) : end] = octaves.patches(rows, self.side, self.side)
+
+        self.sampler.map(cut, photos, random)
         self._vary(crops, random)
         return crops

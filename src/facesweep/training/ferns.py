@@ -8,13 +8,12 @@ import numpy as np
 from facesweep.features.channels import CHANNELS, FINE_CHANNELS, cells_in, compute_channels, plane_size, valid_cells
 from facesweep.learning.adaboost import leaf_values, reweighted
 from facesweep.learning.fern_search import find_tests
-from facesweep.methods.ferns import TESTS, VOTES_PER_UNIT, Ferns
+from facesweep.methods.ferns import LOWEST_SUM, TESTS, VOTES_PER_UNIT, Ferns
 from facesweep.pyramid import Window
 from facesweep.simd import kernel, padded_copy, padded_empty, transpose
 from facesweep.threads import map_threads, spans
-from facesweep.training.stages import Samples, draw_by_weight
-
-_LOWEST_SUM = -(1 << 15)
+from facesweep.training.run import Run
+from facesweep.training.stages import Samples, Schedule, draw_by_weight, joined, train_stages
 
 
 @kernel
@@ -62,7 +61,7 @@ class FernBooster:
             thresholds=tests[..., 2].astype(np.int8),
             votes=votes.astype(np.int8),
             stage_ends=np.array(stages, np.int32),
-            stage_thresholds=np.full(len(stages), _LOWEST_SUM, np.int16),
+            stage_thresholds=np.full(len(stages), LOWEST_SUM, np.int16),
         )
 
     def _propose(self, random: np.random.Generator, count: int, near: np.ndarray | None) -> np.ndarray:
@@ -104,7 +103,9 @@ class FernBooster:
             drawn = [draw_by_weight(weights * (labels == label), self.searched, random) for label in (False, True)]
             starts = np.concatenate([random.permutation(indices) for indices in drawn]) * features
             gather = partial(_gather_columns, cells, starts)
-            map_threads(lambda span, gather=gather: gather(span.start, span.stop, rows), spans(len(starts), 2048), threads)
+            map_threads(
+                lambda span, gather=gather: gather(span.start, span.stop, rows), spans(len(starts), 2048), threads
+            )
             tests = find_tests(rows, self.searched, TESTS, partial(self._propose, random), threads)
             picked = cells.take(tests[:, :2].reshape(-1), axis=1).view(np.int8)
             places = (picked[:, ::2] - picked[:, 1::2] > tests[:, 2]) @ (1 << np.arange(TESTS))[::-1]
@@ -116,12 +117,30 @@ class FernBooster:
         return self._single_stage(np.array(all_tests), np.array(all_votes))
 
     def join(self, model: Ferns, addition: Ferns, threshold: float) -> Ferns:
-        least_sum = max(np.ceil(threshold * VOTES_PER_UNIT), _LOWEST_SUM)
+        least_sum = max(np.ceil(threshold * VOTES_PER_UNIT), LOWEST_SUM)
         return replace(
             model,
-            cells=np.concatenate([model.cells, addition.cells]),
-            thresholds=np.concatenate([model.thresholds, addition.thresholds]),
-            votes=np.concatenate([model.votes, addition.votes]),
+            **joined(model, addition, Ferns.FERN_FIELDS),
             stage_ends=np.append(model.stage_ends, addition.stage_ends + len(model.votes)),
             stage_thresholds=np.append(model.stage_thresholds, np.int16(least_sum)),
         )
+
+
+@dataclass(frozen=True)
+class BoostedFerns:
+    """A soft cascade of ferns on gradient channels."""
+
+    size: int = 1024
+    window: Window | None = None
+    schedule: Schedule | None = None
+
+    def fit(self, run: Run) -> Ferns:
+        width, height = run.shape.object_size(520, shortest=10)
+        border = 12 if run.shape.has_context else 2
+        sides = (2 * round((side + border) / 2) for side in (width, height))
+        window = self.window or Window(next(sides), next(sides), width, height, 2, 2**0.2)
+        recalls = (0.97, 0.97, 0.975, 0.98, 0.985, 0.99)
+        schedule = self.schedule or Schedule(self.size, recalls).fitted_to(run, window)
+        samples = min(FernBooster.samples, 2 * schedule.objects)
+        searched = min(FernBooster.searched, max(samples // 1024, 8) * 128)
+        return train_stages(FernBooster(window, samples=samples, searched=searched), schedule, run)

@@ -32,17 +32,38 @@ class Plan:
     background: int
     """Fresh crops in each round."""
     mine_every: int
-    batch: int = 256
+    batch: int = 384
     learning_rate: float = 3e-3
-    weight_decay: float = 0.05
+    weight_decay: float = 0.08
+
+
+class _Convolution(nn.Module):
+    """Its weights are a matrix, as the Muon optimiser needs them."""
+
+    def __init__(self, inputs: int, outputs: int, size: int, stride: int) -> None:
+        super().__init__()
+        self.shape, self.stride = (outputs, size, size, inputs), stride
+        self.weight = nn.Parameter(torch.randn(outputs, size * size * inputs) / (size * inputs**0.5))
+
+    def forward(self, activations: Any) -> Any:
+        return nn.functional.conv2d(activations, self.weight.view(self.shape).permute(0, 3, 1, 2), None, self.stride)
 
 
 def _build(plan: Plan) -> Any:
     modules, inputs = [], 4
     for size, stride, outputs in plan.layers:
-        modules += [nn.Conv2d(inputs, outputs, size, stride, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+        modules += [_Convolution(inputs, outputs, size, stride), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
         inputs = outputs
-    return nn.Sequential(*modules, nn.Flatten(), nn.Linear(inputs, OUTPUTS)).to(memory_format=torch.channels_last)
+    return nn.Sequential(*modules, nn.Flatten(), nn.Linear(inputs, OUTPUTS))
+
+
+def _optimisers(module: Any, plan: Plan) -> list[Any]:
+    kernels = [part.weight for part in module if isinstance(part, _Convolution)]
+    others = [p for part in module if not isinstance(part, _Convolution) for p in part.parameters()]
+    return [
+        torch.optim.Muon(kernels, weight_decay=plan.weight_decay, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.01, fused=True),
+    ]
 
 
 def _as_input(pixels: np.ndarray) -> Any:
@@ -72,19 +93,23 @@ def quantised(module: Any, source: CropSource, examples: np.ndarray) -> Network:
             output_steps = np.maximum(peaks, 0.05 * peaks.max()) / HIGHEST
             gains = (normalisation.weight / (normalisation.running_var + normalisation.eps).sqrt()).numpy()
             biases = normalisation.bias.numpy() - gains * normalisation.running_mean.numpy()
-            weights = convolution.weight.numpy().transpose(2, 3, 1, 0) * gains * steps[:, None]
+            weights = (
+                convolution.weight.numpy().reshape(convolution.shape).transpose(1, 2, 3, 0) * gains * steps[:, None]
+            )
             scales = np.maximum(np.abs(weights).max((0, 1, 2)), 1e-12) / 127
             integers = np.rint(weights / scales)
             biases = biases - zero * integers.sum((0, 1, 2)) * scales
             arrays = (scales / output_steps).astype(np.float32), (biases / output_steps).astype(np.float32)
-            layers.append(Layer(integers.astype(np.int8, order="C"), *arrays, convolution.stride[0]))
+            layers.append(Layer(integers.astype(np.int8, order="C"), *arrays, convolution.stride))
             steps, zero = output_steps, 0
         head = (module[-1].weight.numpy().T * steps[:, None]).astype(np.float32, order="C")
         return Network(source.side, source.context, tuple(layers), head, module[-1].bias.numpy().copy())
 
 
-def _learn(module: Any, optimiser: Any, crops: Crops, plan: Plan, number: int, random: np.random.Generator) -> float:
-    """One round, with the learning rate's share of a warm-up, a plateau and a long fall. Returns the mean loss."""
+def _learn(
+    module: Any, optimisers: list[Any], crops: Crops, plan: Plan, number: int, random: np.random.Generator
+) -> float:
+    """One round, with the learning rate's share of a warm-up and a long fall. Returns the mean loss."""
     module.train()
     order = random.permutation(len(crops.pixels))
     batches = spans(len(order) - len(order) % plan.batch, plan.batch)
@@ -92,14 +117,15 @@ def _learn(module: Any, optimiser: Any, crops: Crops, plan: Plan, number: int, r
     total = 0.0
     for step, batch in enumerate(batches):
         progress = (number + step / len(batches)) / plan.rounds
-        for group in optimiser.param_groups:
-            group["lr"] = plan.learning_rate * min(progress / 0.02 + 0.01, 1, (1 - progress) / 0.7 + 0.002)
+        rate = plan.learning_rate * min(progress / 0.005 + 0.01, 1.002 - progress)
         with torch.autocast("cpu", torch.bfloat16, enabled=precision == torch.bfloat16):
             features = module[:-1](_as_input(crops.pixels[order[batch]]).to(precision) / INPUT_DEVIATION)
         loss = _loss(module[-1](features.float()), torch.from_numpy(crops.answers[order[batch]]))
-        optimiser.zero_grad()
+        module.zero_grad()
         loss.backward()
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
         total += loss.item()
     return total / len(batches)
 
@@ -114,26 +140,23 @@ def train_network(
     torch.manual_seed(seed)
     torch.set_num_threads(source.sampler.threads)
     module = _build(plan)
-    groups = [
-        {"params": [p for p in module.parameters() if p.ndim > 1], "weight_decay": plan.weight_decay},
-        {"params": [p for p in module.parameters() if p.ndim == 1], "weight_decay": 0},
-    ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+    optimisers = _optimisers(module, plan)
     network, done = None, 0
     if checkpoint.exists():
         state = torch.load(checkpoint, weights_only=True)
         module.load_state_dict(state["module"])
-        optimiser.load_state_dict(state["optimiser"])
+        for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
         network, done = quantised(module, source, state["examples"].numpy()), state["done"]
     for number in range(done, plan.rounds):
         random = np.random.default_rng([seed, number])
-        if number in (done, 1) or number % plan.mine_every == 0:
+        if number == done or number % plan.mine_every == 1:
             log.info(f"Mined {source.mine(finder(network), random)} false detections")
         crops = source.draw(plan.objects, plan.background, random)
-        loss = _learn(module, optimiser, crops, plan, number, random)
-        examples = random.choice(crops.pixels, 2048)
+        loss = _learn(module, optimisers, crops, plan, number, random)
+        examples = random.choice(crops.pixels, 1024)
         network = quantised(module, source, examples)
-        state = {"module": module.state_dict(), "optimiser": optimiser.state_dict(), "done": number + 1}
+        state = {"module": module.state_dict(), "optimisers": [o.state_dict() for o in optimisers], "done": number + 1}
         with replacing(checkpoint) as draft:
             torch.save(state | {"examples": torch.from_numpy(examples)}, draft)
         log.info(f"Round {number + 1} of {plan.rounds}: loss {loss:.4f}")

@@ -1,27 +1,13 @@
-"""Labelled photos, decoded on demand and kept in a bounded cache."""
+"""Keeping photos' pixels in a bounded cache, and setting photos aside."""
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from facesweep.formats.images import ImageSource, read_pixels
 from facesweep.imaging.grey import to_grey
-
-
-def _no_boxes() -> np.ndarray:
-    return np.empty((0, 4))
-
-
-@dataclass(frozen=True, eq=False)
-class Photo:
-    source: ImageSource
-    boxes: np.ndarray = field(default_factory=_no_boxes)
-    ignored: np.ndarray = field(default_factory=_no_boxes)
-    """Regions that give neither objects nor background."""
-    is_crop: bool = False
-    """A crop holds one object and no background."""
+from facesweep.photo import Photo
 
 
 class PixelCache:
@@ -46,6 +32,10 @@ class PixelCache:
 
 
 def set_aside(photos: Sequence[Photo], share: float, seed: int = 0) -> tuple[list[Photo], list[Photo]]:
-    """The photos to train on, and a seeded random share of them to hold out."""
-    held_out = np.random.default_rng(seed).permutation(len(photos)) < round(share * len(photos))
+    """The photos to train on, and a seeded share to hold out, alike of crops, of scenes and of empty scenes."""
+    kinds = np.array([2 * photo.is_crop + bool(len(photo.boxes) + len(photo.ignored)) for photo in photos])
+    held_out = np.zeros(len(photos), bool)
+    for members in (kinds == kind for kind in np.unique(kinds)):
+        count = int(members.sum())
+        held_out[members] = np.random.default_rng(seed).permutation(count) < max(round(share * count), count >= 4)
     return [photos[i] for i in np.flatnonzero(~held_out)], [photos[i] for i in np.flatnonzero(held_out)]

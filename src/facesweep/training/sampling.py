@@ -12,20 +12,22 @@ from numpy.lib.stride_tricks import sliding_window_view
 from facesweep.boxes import areas_of, centres_of, overlaps, shared_areas, sizes_of
 from facesweep.imaging.warp import as_channels, make_frames
 from facesweep.methods.base import Model
-from facesweep.pyramid import Octaves, Window, plan_tiles
+from facesweep.photo import Photo
+from facesweep.pyramid import Octaves, Window, plan_tiles, with_surroundings
 from facesweep.scanning import hit_boxes
 from facesweep.threads import map_threads, spans, usable_cores
 from facesweep.training.augmentation import Augmentation, varied
-from facesweep.training.photos import Photo, PixelCache
+from facesweep.training.photos import PixelCache
 
 Result = TypeVar("Result")
 _PHOTOS_AT_ONCE = 64
+_MOST_PHOTOS_A_DRAW = 15_000
 
 
 def nominal_heights(boxes: np.ndarray, window: Window) -> np.ndarray:
     """The height at which the window's object best stands for each box, whose shape may differ from it."""
     widths, heights = sizes_of(boxes).T
-    return heights**0.75 * (widths * window.object_height / window.object_width) ** 0.25
+    return heights**0.75 * (widths / window.aspect) ** 0.25
 
 
 def is_background(boxes: np.ndarray, photo: Photo, most_overlap: float = 0.25) -> np.ndarray:
@@ -40,7 +42,9 @@ def jittered_frames(
 ) -> np.ndarray:
     """A frame for each box, as far from its place and size as the nearest scanned window may be."""
     count = len(boxes)
-    steps = nominal_heights(boxes, window) / window.object_height * window.scale_step ** random.uniform(-0.5, 0.5, count)
+    steps = (
+        nominal_heights(boxes, window) / window.object_height * window.scale_step ** random.uniform(-0.5, 0.5, count)
+    )
     centres = centres_of(boxes) + random.uniform(-0.5, 0.5, (count, 2)) * window.stride * steps[:, None]
     frames = make_frames(centres, steps, random.normal(0, augmentation.tilt, count))
     sides = random.choice([-1, 1], count) if augmentation.mirror else 1
@@ -65,33 +69,34 @@ class Sampler:
         jobs = list(zip(photos, random.spawn(len(photos)), strict=True))
         return map_threads(lambda job: function(*job), jobs, self.threads)
 
-    def _octaves(self, photo: Photo, random: np.random.Generator, mirror: bool = False) -> Octaves:
-        pixels = self.pixels(photo)
-        return Octaves(varied(pixels[:, ::-1] if mirror else pixels, self.augmentation, random))
-
     def objects(self, window: Window, count: int, random: np.random.Generator) -> np.ndarray:
         """About `count` grey patches of objects, drawn evenly and freshly varied."""
-        each = count / sum(len(photo.boxes) for photo in self.photos)
+        photos = [photo for photo in self.photos if len(photo.boxes)]
+        if len(photos) > _MOST_PHOTOS_A_DRAW:
+            photos = [photos[index] for index in random.permutation(len(photos))[:_MOST_PHOTOS_A_DRAW]]
+        each = count / sum(len(photo.boxes) for photo in photos)
 
         def cut(photo: Photo, random: np.random.Generator) -> np.ndarray:
+            pixels, shift = with_surroundings(self.pixels(photo)) if photo.is_crop else (self.pixels(photo), 0)
             copies = (each + random.random(len(photo.boxes))).astype(int)
-            frames = jittered_frames(photo.boxes.repeat(copies, 0), window, self.augmentation, random)
+            frames = jittered_frames(photo.boxes.repeat(copies, 0) + shift, window, self.augmentation, random)
             patches = np.empty((len(frames), window.height, window.width), np.uint8)
             lightings = min(math.ceil(each / 8), 8, len(frames))
             for first in range(lightings):
-                warped = self._octaves(photo, random).patches(frames[first::lightings], window.width, window.height)
+                octaves = Octaves(varied(pixels, self.augmentation, random))
+                warped = octaves.patches(frames[first::lightings], window.width, window.height)
                 patches[first::lightings] = as_channels(warped)[..., 0]
             return patches
 
-        return np.concatenate(self.map(cut, [photo for photo in self.photos if len(photo.boxes)], random))
+        return np.concatenate(self.map(cut, photos, random))
 
     def _mistakes(self, model: Model, photo: Photo, most: int, random: np.random.Generator) -> np.ndarray:
         window = model.window
         mirror = self.augmentation.mirror and random.random() < 0.5
-        octaves = self._octaves(photo, random, mirror)
+        octaves = Octaves(varied(self.pixels(photo)[:, :: -1 if mirror else 1], self.augmentation, random))
         height, width = octaves.images[0].shape
         # Enlarged photos show the parts of large objects, and a random scale makes every pass see new windows.
-        min_size = min(window.object_height, height) * random.uniform(0.7, 1.05)
+        min_size = min(window.object_height, height, width / window.aspect) * random.uniform(0.7, 1.05)
         tiles = list(plan_tiles(width, height, window, min_size))
         hits, patches = [], []
         for tile in tiles:
@@ -113,7 +118,9 @@ class Sampler:
         self, model: Model, count: int, passes: float, random: np.random.Generator, deadline: float = math.inf
     ) -> np.ndarray:
         """Up to `count` grey patches of background that pass the model's real scan, in `passes` over the photos."""
-        photos = [photo for photo in self.photos if not photo.is_crop]
+        # Where all objects come as crops, those are the only place to learn that a part is not the whole.
+        has_scenes = any(len(photo.boxes) and not photo.is_crop for photo in self.photos)
+        photos = [photo for photo in self.photos if not (photo.is_crop and has_scenes)]
         most = math.ceil(count / min(len(photos) * passes / 2, 1000))
         order = np.concatenate([random.permutation(len(photos)) for _ in range(math.ceil(passes))])
         found: list[np.ndarray] = []

@@ -1,18 +1,16 @@
 """Training an attentional cascade: boost a stage, set its threshold, mine what still passes, and repeat."""
 
 import logging
-import math
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from facesweep.errors import DataError
-from facesweep.methods.base import Model
+from facesweep.methods.base import LOWEST_MARGIN, Model
+from facesweep.pyramid import Window
 from facesweep.threads import map_threads, spans
-from facesweep.training.sampling import Sampler
+from facesweep.training.run import Run
 
 Staged = TypeVar("Staged", bound=Model)
 log = logging.getLogger(__name__)
@@ -31,6 +29,9 @@ class Booster(Protocol, Generic[Staged]):
 
     samples: int
     """How many samples it learns each step from."""
+
+    def empty(self) -> Staged:
+        """A model with no weak classifiers, which accepts every window."""
 
     def size(self, model: Staged) -> int:
         """The number of weak classifiers."""
@@ -55,8 +56,21 @@ class Schedule:
     objects: int = 200_000
     mistakes: int = 150_000
     mining_passes: float = 1.0
-    seconds: float = math.inf
-    seed: int = 0
+
+    def fitted_to(self, run: Run, window: Window) -> "Schedule":
+        """With pools that suit the amount of data, and whose memory does not grow with the window."""
+        room = min(1, 900 / (window.width * window.height))
+        objects, mistakes = min(self.objects, max(40 * run.shape.objects, 10_000)), self.mistakes
+        return replace(
+            self,
+            objects=int(room * objects),
+            mistakes=int(room * min(mistakes, objects)),
+            mining_passes=run.shape.mining_passes(min(8e8, 2e5 * max(run.shape.objects, 1000))),
+        )
+
+
+def joined(first: Model, second: Model, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names}
 
 
 def margins_of(model: Model, patches: np.ndarray, threads: int) -> np.ndarray:
@@ -77,7 +91,7 @@ class _Pool:
         self._patches, self._threads = patches, threads
         self._alive, self.margins = np.arange(len(patches)), np.zeros(len(patches))
         self.add(model)
-        self.reject_below(-1e30)
+        self.reject_below(LOWEST_MARGIN)
 
     def __len__(self) -> int:
         return len(self._alive)
@@ -100,23 +114,17 @@ class _Pool:
         return Samples(self._patches[self._alive[chosen]], np.full(len(chosen), is_object), copies / count)
 
 
-def train_stages(
-    model: Staged,
-    booster: Booster[Staged],
-    sampler: Sampler,
-    schedule: Schedule,
-    stage: int = 0,
-    after_stage: Callable[[Staged, int], None] = lambda model, stages: None,
-) -> Staged:
-    """Add stages to a model, which may be empty or a checkpoint, until it has its size or time or mistakes run out."""
-    deadline, threads, window = time.monotonic() + schedule.seconds, sampler.threads, model.window
+def train_stages(booster: Booster[Staged], schedule: Schedule, run: Run) -> Staged:
+    """Add stages until the model has its size, or time or false detections run out."""
+    model, stage = run.restore(booster.empty())
+    sampler, threads, window = run.sampler, run.sampler.threads, model.window
     mistakes = np.empty((0, window.height, window.width), np.uint8)
     while (first := booster.size(model)) < schedule.size:
-        random = np.random.default_rng([schedule.seed, stage])
+        random = np.random.default_rng([run.seed, stage])
         recall = schedule.stage_recalls[min(stage, len(schedule.stage_recalls) - 1)]
         objects = _Pool(sampler.objects(window, schedule.objects, random), model, threads)
         wanted = max(schedule.mistakes - len(mistakes), schedule.mistakes // 2)
-        mined = sampler.mistakes(model, wanted, schedule.mining_passes, random, deadline)
+        mined = sampler.mistakes(model, wanted, schedule.mining_passes, random, run.deadline)
         mistakes = np.concatenate([mined, random.permutation(mistakes)])[: schedule.mistakes]
         background = _Pool(mistakes, model, threads)
         if len(background) < _FEWEST_MISTAKES or not len(objects):
@@ -128,7 +136,10 @@ def train_stages(
         end = min(first + min(max(first, _FIRST_STAGE), schedule.largest_stage), schedule.size)
         # Each step ends with a rejection of its own, so that most windows leave long before the stage's end.
         while (size := booster.size(model)) < end and len(background) > schedule.stage_false_rate * reached[1]:
-            halves = objects.draw(True, booster.samples // 2, random), background.draw(False, booster.samples // 2, random)
+            halves = (
+                objects.draw(True, booster.samples // 2, random),
+                background.draw(False, booster.samples // 2, random),
+            )
             samples = Samples(*map(np.concatenate, zip(*halves, strict=True)))
             addition = booster.grow(samples, min(max(size // 4, 4), 32, end - size), random, threads)
             objects.add(addition)
@@ -139,7 +150,7 @@ def train_stages(
             objects.reject_below(threshold)
             background.reject_below(threshold)
             model = booster.join(model, addition, threshold)
-            if time.monotonic() > deadline:
+            if run.is_overdue:
                 break
         mistakes = background.survivors()
         stage += 1
@@ -148,8 +159,8 @@ def train_stages(
             f"{len(objects) / reached[0]:.1%} of {reached[0]} objects and "
             f"{len(background) / reached[1]:.1%} of {reached[1]} false detections"
         )
-        after_stage(model, stage)
-        if time.monotonic() > deadline:
+        run.save(model, stage)
+        if run.is_overdue:
             log.info("Stopped: the time budget is spent.")
             break
     return model

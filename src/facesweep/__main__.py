@@ -1,0 +1,3 @@
+from facesweep.cli import main
+
+main(prog_name="facesweep")

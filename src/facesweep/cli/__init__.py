@@ -1,0 +1,30 @@
+"""The `facesweep` command. Its modules import the library only when a command runs, so that help is instant."""
+
+from typing import Any
+
+import click
+
+from facesweep.cli import classify, detect, evaluate, export, inspect, models, redact, train
+from facesweep.cli.messages import show_log
+from facesweep.errors import FacesweepError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except FacesweepError as error:
+            from facesweep.formats.text import printable
+
+            raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="facesweep")
+def main() -> None:
+    """Find faces, or any object that you train it on, in photos and video."""
+    show_log()
+
+
+for _module in (detect, redact, train, evaluate, classify, models, inspect, export):
+    main.add_command(_module.command)

@@ -1,0 +1,50 @@
+"""facesweep classify"""
+
+import csv
+import itertools
+import json
+import sys
+
+import click
+
+from facesweep.cli import shared
+from facesweep.cli.messages import Progress, counted
+from facesweep.errors import FacesweepError
+from facesweep.formats.folders import IMAGE_SUFFIXES
+from facesweep.formats.text import as_csv_path, printable
+
+
+@click.command("classify")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@shared.model
+@click.option("--format", "layout", type=click.Choice(["table", "jsonl", "csv"]), default="table")
+def command(paths: tuple[str, ...], model: str, layout: str) -> None:
+    """Score crops, or folders of them, from 0 to 1: from 0.5 up, a crop shows the object."""
+    from facesweep.detector import load
+    from facesweep.formats.images import read_pixels
+    from facesweep.jobs.files import Inputs
+
+    detector, progress, accepted = load(model), Progress(), 0
+    sources = Inputs(paths).find(IMAGE_SUFFIXES, progress.fail, progress.skip, shared.listed_paths())
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    if layout == "csv":
+        table.writerow(["image", "score"])
+    while batch := list(itertools.islice(sources, 64)):
+        crops = {}
+        for source in batch:
+            try:
+                crops[source.name] = read_pixels(source.name)
+            except FacesweepError as error:
+                progress.fail(error)
+        for name, score in zip(crops, detector.classify(crops.values()).round(6).tolist(), strict=True):
+            if layout == "csv":
+                table.writerow([as_csv_path(name), score])
+            else:
+                print(
+                    json.dumps({"image": name, "score": score})
+                    if layout == "jsonl"
+                    else f"{score:.3f}  {printable(name)}"
+                )
+            accepted += score >= 0.5
+            progress.advance()
+    progress.finish(f"{accepted:,} of {counted(progress.done, 'crop')} scored 0.5 or more.")

@@ -1,0 +1,20 @@
+"""facesweep export"""
+
+from pathlib import Path
+
+import click
+
+from facesweep.cli import shared
+
+
+@click.command("export")
+@click.argument("model")
+@click.option("--output", "-o", type=shared.FILE, required=True, help="The .xml file to write.")
+@shared.overwrite
+def command(model: str, output: Path, overwrite: bool) -> None:
+    """Write a Haar cascade as XML that OpenCV's CascadeClassifier loads."""
+    from facesweep.detector import load
+    from facesweep.formats.opencv_export import write_cascade
+
+    shared.refuse_to_replace(output, overwrite)
+    write_cascade(load(model).model, output)

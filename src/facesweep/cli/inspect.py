@@ -1,0 +1,28 @@
+"""facesweep inspect"""
+
+from pathlib import Path
+
+import click
+
+from facesweep.cli import shared
+from facesweep.formats.text import printable
+
+
+@click.command("inspect")
+@click.argument("model")
+@click.option("--output", "-o", type=shared.FILE, help="Also draw what the model learned, into this .png file.")
+@shared.overwrite
+def command(model: str, output: Path | None, overwrite: bool) -> None:
+    """Say what a model is, and draw what it learned."""
+    from facesweep.catalogue import locate_model
+    from facesweep.detector import load
+    from facesweep.formats.pictures import write_picture
+    from facesweep.inspection import describe, portray
+    from facesweep.jobs.files import check_replaceable
+
+    detector = load(model)
+    for line in describe(detector.model):
+        click.echo(printable(line))
+    if output is not None:
+        check_replaceable(output, locate_model(model), overwrite)
+        write_picture([portray(detector.model)], output)

@@ -1,0 +1,63 @@
+"""Options that several commands have."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from facesweep.catalogue import DEFAULT_MODEL
+from facesweep.errors import OutputError
+from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+model = click.option(
+    "--model", default=DEFAULT_MODEL, help="A name from `facesweep models`, an .npz model or an OpenCV .xml cascade."
+)
+threads = click.option("--threads", type=click.IntRange(1), show_default="every core", help="Threads to use.")
+overwrite = click.option("--overwrite", is_flag=True, help="Replace files that exist. An input is never replaced.")
+class_name = click.option("--class", "class_name", help="The class to use, if the labels have several.")
+max_size = click.option("--max-size", type=float, help="The largest object height to scan for, in pixels.")
+scale_step = click.option(
+    "--scale-step", type=click.FloatRange(1.01, 4), show_default="the model's", help="The ratio between scanned sizes."
+)
+
+
+def min_size(default: float = DEFAULT_MIN_SIZE) -> Decorator:
+    text = "The smallest object height to scan for, in pixels. Larger is faster."
+    return click.option("--min-size", type=float, default=default, help=text)
+
+
+def threshold(default: float = DEFAULT_THRESHOLD) -> Decorator:
+    text = "The lowest score to keep, from 0 to 1. Lower finds more objects, and more false ones."
+    return click.option("--threshold", type=float, default=default, help=text)
+
+
+def rotations(default: bool = False) -> Decorator:
+    return click.option("--rotations/--no-rotations", default=default, help="Find objects at any roll angle (slower).")
+
+
+@contextmanager
+def usage_errors() -> Iterator[None]:
+    """The library checks its arguments; here a bad one is wrong usage."""
+    try:
+        yield
+    except (ValueError, OutputError) as error:
+        raise click.UsageError(str(error)) from None
+
+
+def refuse_to_replace(path: Path | None, overwrite: bool) -> None:
+    if path is not None and path.exists() and not overwrite:
+        raise click.UsageError(f"{path} exists. Choose another name, or add --overwrite.")
+
+
+def listed_paths() -> Iterator[str]:
+    """The paths on stdin, one a line."""
+    lines = (os.fsdecode(line).lstrip("\ufeff").rstrip("\r\n") for line in sys.stdin.buffer)
+    return (line for line in lines if line.strip())

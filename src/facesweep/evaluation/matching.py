@@ -1,0 +1,76 @@
+"""Deciding which detections are right."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from facesweep.boxes import around, centres_of, overlaps, sizes_of
+from facesweep.photo import Photo
+
+_IGNORED_OVERLAP = 0.3
+_TOUCHING_OVERLAP = 0.2
+
+
+class Scored(NamedTuple):
+    """One photo's detections."""
+
+    boxes: np.ndarray
+    scores: np.ndarray
+
+
+class Matches(NamedTuple):
+    """All labelled objects, and all wrong detections, each with the number of its photo."""
+
+    objects: Scored
+    """An object's score is that of the detection that found it, or minus infinity."""
+    object_photos: np.ndarray
+    false: Scored
+    false_photos: np.ndarray
+
+
+def _match_photo(photo: Photo, found: Scored, least_overlap: float) -> tuple[np.ndarray, np.ndarray]:
+    """The score at which each object is found, and which detections are wrong."""
+    object_scores = np.full(len(photo.boxes), -np.inf)
+    table = overlaps(found.boxes, photo.boxes)
+    is_on_object = table.max(1, initial=0) >= least_overlap
+    is_wrong = is_on_object | (overlaps(found.boxes, photo.ignored).max(1, initial=0) < _IGNORED_OVERLAP)
+    ranked = np.argsort(-found.scores, kind="stable")
+    ranked = ranked[is_on_object[ranked]]
+    if len(ranked):  # of the detections on one object, only the first is right
+        objects, firsts = np.unique(table[ranked].argmax(1), return_index=True)
+        object_scores[objects], is_wrong[ranked[firsts]] = found.scores[ranked[firsts]], False
+    return object_scores, is_wrong & (not photo.is_crop)
+
+
+def match(photos: Sequence[Photo], detections: Sequence[Scored], least_overlap: float = 0.5) -> Matches:
+    objects, false = [], []
+    for photo, found in zip(photos, detections, strict=True):
+        object_scores, is_wrong = _match_photo(photo, found, least_overlap)
+        objects.append(Scored(photo.boxes, object_scores))
+        false.append(Scored(found.boxes[is_wrong], found.scores[is_wrong]))
+
+    def joined(parts: list[Scored]) -> tuple[Scored, np.ndarray]:
+        numbers = np.repeat(np.arange(len(parts)), [len(part.scores) for part in parts])
+        return Scored(*map(np.concatenate, zip(*parts, strict=True))), numbers
+
+    return Matches(*joined(objects), *joined(false))
+
+
+def fitted(photos: Sequence[Photo], detections: Sequence[Scored]) -> list[Scored]:
+    """The detections moved and scaled to the labels' way of drawing boxes, by one median over the whole set."""
+    ratios = [np.empty((0, 4))]
+    for photo, found in zip(photos, detections, strict=True):
+        touches = overlaps(photo.boxes, found.boxes) > _TOUCHING_OVERLAP
+        if touches.any():
+            truth = photo.boxes[touches.any(1)]
+            best = found.boxes[np.where(touches, found.scores, -np.inf).argmax(1)[touches.any(1)]]
+            ratios.append(
+                np.hstack([centres_of(truth) - centres_of(best), sizes_of(truth)]) / np.tile(sizes_of(best), 2)
+            )
+    if len(ratios) == 1:
+        return list(detections)
+    shift, scale = np.split(np.median(np.concatenate(ratios), axis=0), 2)
+    return [
+        Scored(around(centres_of(b) + shift * sizes_of(b), scale * sizes_of(b)), scores) for b, scores in detections
+    ]

@@ -1,0 +1,120 @@
+"""Running a model over labelled photos, or reading another tool's detections, and measuring the result."""
+
+import json
+import logging
+import math
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from facesweep.boxes import from_xywh
+from facesweep.catalogue import DEFAULT_MODEL
+from facesweep.detector import Detector, ModelSource, load
+from facesweep.errors import DataError, FacesweepError
+from facesweep.evaluation.matching import Scored, fitted, match
+from facesweep.evaluation.measures import Evaluation
+from facesweep.formats.images import name_of
+from facesweep.formats.labels import Labels, read_labels
+from facesweep.formats.labels.entries import numbers, read_text
+from facesweep.formats.labels.locating import comparable
+from facesweep.formats.text import listed
+from facesweep.jobs.batch import in_order
+from facesweep.options import Options, thread_count
+from facesweep.photo import Photo
+from facesweep.pyramid import count_windows
+
+log = logging.getLogger(__name__)
+
+
+def _run(
+    detector: Detector, photos: Sequence[Photo], options: Options, threads: int
+) -> tuple[list[Scored], int | None]:
+    """Each photo's detections, and the number of windows scanned."""
+    detections, windows = [], 0
+    for _, found in in_order(partial(detector.run, options=options), (photo.source for photo in photos), threads):
+        if isinstance(found, FacesweepError):
+            raise found
+        detections.append(Scored(found.xyxy, found.scores))
+        windows += count_windows(*found.image_size, detector.model.window, options.min_size, options.largest)
+    return detections, None if options.rotations else windows
+
+
+def read_detections(path: Path, photos: Sequence[Photo]) -> list[Scored]:
+    """JSON lines as `facesweep detect` writes them. An image is the labelled one whose path ends most like its own."""
+    by_name = defaultdict(list)
+    for number, photo in enumerate(photos):
+        parts = comparable(Path(name_of(photo.source)).absolute())
+        by_name[parts[-1]].append((number, parts[::-1]))
+    rows: dict[int, list[list[float]]] = {}
+    try:
+        lines = read_text(path).split("\n")
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}") from None
+    for line_number, line in enumerate(lines, 1):
+        try:
+            if not line.strip():
+                continue
+            record = json.loads(line)
+            wanted = comparable(record["image"])[::-1]
+            likeness = {n: len(os.path.commonprefix([parts, wanted])) for n, parts in by_name[wanted[0]]}  # type: ignore[list-item]
+            best = [number for number, length in likeness.items() if length == max(likeness.values())]
+            if len(best) != 1:
+                raise ValueError(f"'{record['image']}' {'could be several of' if best else 'is not in'} the labels")
+            if best[0] in rows:
+                raise ValueError(f"'{record['image']}' has an earlier line too")
+            keys = "x", "y", "width", "height", "score"
+            rows[best[0]] = [numbers([found[key] for key in keys]) for found in record["detections"]]
+        except json.JSONDecodeError:
+            raise DataError(f"{path}, line {line_number}: expected a JSON object on each line") from None
+        except (ValueError, TypeError, LookupError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise DataError(f"{path}, line {line_number}: {cause}") from None
+    tables = (np.reshape(rows.get(number, []), (-1, 5)) for number in range(len(photos)))
+    return [Scored(from_xywh(table[:, :4]), table[:, 4]) for table in tables]
+
+
+def load_labels(labels: str | os.PathLike[str] | Labels, class_name: str | None = None) -> Labels:
+    """Read labels, if they are not read yet, and log the boxes that were left out."""
+    if not isinstance(labels, Labels):
+        labels = read_labels(labels, class_name)
+        if labels.skipped:
+            log.warning(listed("Skipped these boxes:", labels.skipped))
+    return labels
+
+
+def evaluate(
+    labels: str | os.PathLike[str] | Labels,
+    model: ModelSource = DEFAULT_MODEL,
+    *,
+    detections: str | os.PathLike[str] | None = None,
+    class_name: str | None = None,
+    iou: float = 0.5,
+    fit: bool = False,
+    threshold: float = 0.5,
+    threads: int | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Measure a model, or another tool's `detections` in JSON lines, against labels.
+
+    A detection is right if its intersection over union with an object is `iou` or more. `fit` first moves and scales
+    all boxes alike to the labels' convention. `options` are those of `Detector.detect`.
+    """
+    if not 0 < iou <= 1 or not math.isfinite(threshold):
+        raise ValueError(f"iou must be above 0 and at most 1, and the threshold a number, not {iou} and {threshold}")
+    photos = load_labels(labels, class_name).photos
+    if detections is None:
+        detector, settings = load(model), Options(threshold=threshold, **options)
+        name, (found, windows) = (
+            detector.name,
+            _run(detector, photos, replace(settings, threshold=0), thread_count(threads)),
+        )
+    else:
+        name, found, windows = Path(detections).name, read_detections(Path(detections), photos), None
+    matches = match(photos, fitted(photos, found) if fit else found, iou)
+    return Evaluation(name, matches, sum(not photo.is_crop for photo in photos), threshold, windows)

@@ -1,0 +1,37 @@
+"""The figures of evaluations, as rows of text."""
+
+from collections.abc import Sequence
+
+from facesweep.evaluation.measures import Evaluation
+from facesweep.formats.text import printable
+
+
+def figure_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
+    """A header, and a row for each measure, with a column for each evaluation."""
+    columns = [evaluation.figures() for evaluation in evaluations]
+
+    def row(title: str, key: str, style: str = ".3f", part: str | None = None) -> list[str]:
+        values = (column[key] if part is None else column[key][part] for column in columns)
+        return [title, *("-" if value is None else format(value, style) for value in values)]
+
+    return [
+        ["", *(printable(evaluation.name) for evaluation in evaluations)],
+        row("Images", "images", ","),
+        row("Objects", "objects", ","),
+        row("Average precision", "average_precision"),
+        row("Found at 0.1 false an image", "found_at_false_per_image", part="0.1"),
+        row("Found at 10 false in all", "found_at_false_detections", part="10"),
+        row("Threshold for the rows below", "threshold", "g"),
+        row("Detection rate (recall)", "detection_rate"),
+        row("Precision", "precision"),
+        row("False detections", "false_detections", ","),
+        row("False share of detections", "false_share_of_detections"),
+        row("False per scanned window", "false_per_window", ".1e"),
+        row("False per image", "false_per_image"),
+    ]
+
+
+def as_table(evaluations: Sequence[Evaluation]) -> str:
+    rows = figure_rows(evaluations)
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([title.ljust(first), *map(str.rjust, cells, widths)]) for title, *cells in rows)

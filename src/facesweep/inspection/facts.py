@@ -1,0 +1,97 @@
+"""A model in words and figures."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+import facesweep
+from facesweep.formats.images import read_pixels
+from facesweep.methods.base import LOWEST_MARGIN, Model
+from facesweep.methods.cascade import Cascade
+from facesweep.methods.eigenboost import EigenBoost
+from facesweep.methods.eigenface import Eigenface
+from facesweep.methods.ferns import Ferns
+from facesweep.methods.hog import Hog
+from facesweep.methods.verified import Verified
+from facesweep.pyramid import Pyramid, count_windows
+from facesweep.scanning import scan
+
+
+class Stage(NamedTuple):
+    size: int
+    """In weak classifiers."""
+    passed: float
+    """The share of the sample photo's windows that get through it and all before it."""
+
+
+def _cut_short(model: Model) -> Iterator[tuple[int, Model]]:
+    """For each stage: the weak classifiers up to its end, and the model that stops there."""
+    if isinstance(model, Cascade):
+        for count, trees in enumerate(model.stage_ends.tolist(), 1):
+            nodes = {
+                name: getattr(model, name)[: model.tree_ends[trees - 1]] for name in (*Cascade.NODE_FIELDS, "subsets")
+            }
+            ends = {"tree_ends": model.tree_ends[:trees], "stage_ends": model.stage_ends[:count]}
+            yield trees, replace(model, **nodes, **ends, stage_thresholds=model.stage_thresholds[:count])
+    elif isinstance(model, Ferns):
+        for count, ferns in enumerate(model.stage_ends.tolist(), 1):
+            arrays = {name: getattr(model, name)[:ferns] for name in Ferns.FERN_FIELDS}
+            ends = {"stage_ends": model.stage_ends[:count], "stage_thresholds": model.stage_thresholds[:count]}
+            yield ferns, replace(model, **arrays, **ends)
+    elif isinstance(model, EigenBoost):
+        for trees in (np.flatnonzero(model.floors > LOWEST_MARGIN / 2) + 1).tolist():
+            yield trees, replace(model, **{name: getattr(model, name)[:trees] for name in EigenBoost.TREE_FIELDS})
+    elif isinstance(model, Verified):
+        yield from _cut_short(model.ferns)
+
+
+def stages_of(model: Model) -> list[Stage]:
+    pyramid, size = Pyramid(read_pixels(facesweep.sample_photo())), 1.5 * model.window.object_height
+    windows, stages, before = count_windows(pyramid.width, pyramid.height, model.window, size), [], 0
+    for classifiers, beginning in _cut_short(model):
+        stages.append(Stage(classifiers - before, len(scan(beginning, pyramid, size)[1]) / max(windows, 1)))
+        before = classifiers
+    return stages
+
+
+def _contents(model: Model) -> Iterator[str]:
+    if isinstance(model, Cascade):
+        yield f"{len(model.tree_ends):,} trees with {len(model.corners):,} features in all"
+    elif isinstance(model, Ferns):
+        yield f"{len(model.votes):,} ferns on gradient channels"
+    elif isinstance(model, Hog):
+        count, rows, columns, _ = model.templates.shape
+        yield f"{count} HOG template{'s' * (count > 1)} of {columns}×{rows} cells of {model.window.stride} pixels"
+    elif isinstance(model, Eigenface):
+        yield f"one eigenface, with the normalisation '{model.normalisation}'"
+    elif isinstance(model, EigenBoost):
+        yield f"{len(model.floors):,} trees on {len(model.eigenfaces)} eigenfaces"
+    elif isinstance(model, Verified):
+        yield from _contents(model.ferns)
+        for network in (model.screen, model.judge):
+            weights = sum(layer.weights.size for layer in network.layers)
+            yield f"a network of {len(network.layers)} layers and {weights:,} weights on {network.side} px crops"
+
+
+def describe(model: Model) -> list[str]:
+    window, stages = model.window, stages_of(model)
+    lines = [
+        model.description,
+        f"Finds:  {model.label}",
+        f"Kind:   {model.kind}",
+        f"Holds:  {'; '.join(_contents(model))}",
+        f"Window: {window.width}×{window.height} around an object of {window.object_width:.1f}×{window.object_height:.1f}",
+        f"Scan:   stride {window.stride}, scale step {window.scale_step:.3f}",
+    ]
+    if stages:
+        reaching = [1.0, *(stage.passed for stage in stages[:-1])]
+        mean = sum(stage.size * share for stage, share in zip(stages, reaching, strict=True))
+        lines += [f"On the sample photo, a window meets {mean:.1f} weak classifiers on average.", ""]
+        lines.append("Stage   Size  Pass rate  Windows left")
+        for number, (stage, share) in enumerate(zip(stages, reaching, strict=True), 1):
+            lines.append(
+                f"{number:5}  {stage.size:5}  {stage.passed / share if share else 0:9.3f}  {stage.passed:12.2e}"
+            )
+    return lines

@@ -1,0 +1,1 @@
+"""Whole jobs: many photos, video and redaction."""

@@ -1,0 +1,105 @@
+"""Working through any number of images with bounded memory, on this machine's cores or on an executor."""
+
+import itertools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from facesweep.catalogue import DEFAULT_MODEL
+from facesweep.detections import Detections
+from facesweep.detector import Detector, ModelSource, load
+from facesweep.errors import FacesweepError
+from facesweep.formats.images import ImageSource
+from facesweep.options import Options, thread_count
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+_ITEMS_PER_REMOTE_TASK = 8
+
+
+class Result(NamedTuple):
+    """An image as it was given, and either its detections or why it has none."""
+
+    image: Any
+    detections: Detections | None
+    error: FacesweepError | None
+
+
+def attempt(function: Callable[[Item], Outcome], item: Item) -> Outcome | FacesweepError:
+    try:
+        return function(item)
+    except FacesweepError as error:
+        return error.with_traceback(None)  # a traceback would keep the pixels alive
+
+
+def _attempt_all(function: Callable[[Item], Outcome], items: list[Item]) -> list[Outcome | FacesweepError]:
+    return [attempt(function, item) for item in items]
+
+
+def in_order(
+    function: Callable[[Item], Outcome],
+    items: Iterable[Item],
+    workers: int,
+    executor: Executor | None = None,
+    ahead: int = 4,
+) -> Iterator[tuple[Item, Outcome | FacesweepError]]:
+    """Each item with its outcome or its error. Only `ahead` tasks for each worker are under way at once."""
+    each = 1 if executor is None or isinstance(executor, ThreadPoolExecutor) else _ITEMS_PER_REMOTE_TASK
+    source = iter(items)
+    pending: deque[tuple[list[Item], Future[Any]]] = deque()
+    with ExitStack() as stack:
+        executor = executor or stack.enter_context(ThreadPoolExecutor(workers))
+        stack.callback(lambda: [future.cancel() for _, future in pending])
+        while True:
+            while len(pending) < ahead * workers and (chunk := list(itertools.islice(source, each))):
+                pending.append((chunk, executor.submit(_attempt_all, function, chunk)))
+            if not pending:
+                return
+            chunk, future = pending.popleft()
+            yield from zip(chunk, future.result(), strict=True)
+
+
+def each_file(
+    function: Callable[..., Outcome], items: Iterable[Item], workers: int, executor: Executor | None = None
+) -> Iterator[tuple[Item, Outcome | FacesweepError]]:
+    """As `in_order`, except that a lone item gets all the threads, through the function's `threads` argument."""
+    source = iter(items)
+    first = list(itertools.islice(source, 2))
+    if len(first) == 1 and executor is None:
+        return iter([(first[0], attempt(partial(function, threads=workers), first[0]))])
+    return in_order(function, itertools.chain(first, source), workers, executor)
+
+
+def _detect_from(folder: Path, detector: Detector, options: Options, image: ImageSource) -> Detections:
+    # A worker in another process may have another working folder.
+    return detector.run(
+        folder / image if isinstance(image, str | os.PathLike) and folder != Path.cwd() else image, options
+    )
+
+
+def detect_many(
+    images: Iterable[ImageSource],
+    model: ModelSource = DEFAULT_MODEL,
+    *,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    **options: Any,
+) -> Iterator[Result]:
+    """Lazily detect in each image, and give the results in order. A bad image gives a result with an error.
+
+    The work runs on `workers` threads (by default, every core), or on any `concurrent.futures` executor, in which
+    case `workers` says how many it has to keep busy. `options` are those of `Detector.detect`.
+    """
+    if isinstance(images, str | bytes | os.PathLike):
+        raise TypeError("detect_many takes many images; for a folder, pass facesweep.find_images(folder)")
+    workers = options.pop("threads", workers)
+    work = partial(_detect_from, Path.cwd(), load(model), Options(**options))
+    return (
+        Result(image, None, outcome) if isinstance(outcome, FacesweepError) else Result(image, outcome, None)
+        for image, outcome in in_order(work, images, thread_count(workers), executor)
+    )

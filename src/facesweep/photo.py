@@ -1,0 +1,22 @@
+"""A labelled photo, as training and evaluation take it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from facesweep.formats.images import ImageSource
+
+
+def _no_boxes() -> np.ndarray:
+    return np.empty((0, 4))
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    source: ImageSource
+    boxes: np.ndarray = field(default_factory=_no_boxes)
+    """Rows of left, top, right and bottom, in the image as it is displayed."""
+    ignored: np.ndarray = field(default_factory=_no_boxes)
+    """Regions that count as neither object nor background."""
+    is_crop: bool = False
+    """A crop holds one object and no background."""

@@ -1,0 +1,99 @@
+"""Setting a model's operating point on photos that it has not learned from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from facesweep.boxes import clipped, sizes_of
+from facesweep.evaluation.matching import Scored, match
+from facesweep.evaluation.measures import Evaluation
+from facesweep.methods.base import Calibration, Model
+from facesweep.options import DEFAULT_MIN_SIZE
+from facesweep.photo import Photo
+from facesweep.pyramid import Pyramid
+from facesweep.scanning import scan
+from facesweep.threads import map_threads
+from facesweep.training.photos import PixelCache
+
+_TEMPERATURES = (0.03, 0.1, 0.3, 1.0, 3.0)
+"""As shares of the spread of the hits' margins."""
+_MEDIAN_EXCESS = 4.0  # puts the median object at a score of 0.95
+
+
+def _operating_point(evaluation: Evaluation, false_per_image: float | None) -> float:
+    """The margin at the wanted rate of false detections or, failing one, at the best F1; in the middle of its gap."""
+    margins, found, false = evaluation.curve
+    if false_per_image is None:
+        last = int(np.argmax(found / (found + false + evaluation.objects)))
+    else:
+        last = max(int(np.searchsorted(false, false_per_image * evaluation.images, "right")) - 1, 0)
+    return float(margins[last] + margins[last + 1]) / 2 if last + 1 < len(margins) else float(margins[last]) - 1e-3
+
+
+def _crop_midpoint(model: Model, photos: Sequence[Photo], pixels: PixelCache, random: np.random.Generator) -> float:
+    """The margin that best tells crops of objects from crops of background, both counting alike."""
+    objects, background = [np.empty(0)], [np.empty(0)]
+    for photo in photos[:: max(1, len(photos) // 400)]:
+        pyramid = Pyramid(pixels(photo), mean_grey=model.mean_grey)
+        objects.append(model.crop_margins([(pyramid, box) for box in photo.boxes[:8]]))
+        if not photo.is_crop:
+            size = np.array([pyramid.width, pyramid.height])
+            sides = model.window.object_size * np.exp(random.uniform(0, 1.5, (8, 1)))
+            corners = random.random((8, 2)) * np.maximum(size - sides, 0)
+            background.append(model.crop_margins([(pyramid, box) for box in np.hstack([corners, corners + sides])]))
+    right, wrong = np.sort(np.concatenate(objects)), np.sort(np.concatenate(background))
+    candidates = np.unique(np.r_[right, wrong][np.isfinite(np.r_[right, wrong])])
+    if not len(right) or not len(wrong) or len(candidates) < 2:
+        return 0.0
+    candidates = (candidates[1:] + candidates[:-1]) / 2
+    return float(
+        candidates[
+            np.argmax(np.searchsorted(wrong, candidates) / len(wrong) - np.searchsorted(right, candidates) / len(right))
+        ]
+    )
+
+
+def calibrated(
+    model: Model, photos: Sequence[Photo], threads: int, false_per_image: float | None = None
+) -> tuple[Model, Evaluation]:
+    """The model with its pooling, midpoints and slope set on the photos, and how it then does on them."""
+    pixels = PixelCache(colour=True, budget=500 << 20)
+    heights = sizes_of(np.concatenate([photo.boxes for photo in photos]))[:, 1]
+    min_size = min(DEFAULT_MIN_SIZE, max(heights.min(initial=DEFAULT_MIN_SIZE), 0.8 * model.window.object_height))
+
+    def pyramid_of(photo: Photo) -> Pyramid:
+        return Pyramid(pixels(photo), mean_grey=model.mean_grey)
+
+    hits = map_threads(lambda photo: scan(model, pyramid_of(photo), min_size), photos, threads)
+    spread = (
+        float(np.concatenate([[0.0] * 0, *(margins for _, margins in hits)]).std())
+        if any(len(m) for _, m in hits)
+        else 1.0
+    )
+    candidates = [replace(model, calibration=Calibration(share * (spread or 1.0))) for share in _TEMPERATURES]
+
+    def resolve(index: int) -> list[Scored]:
+        pyramid = pyramid_of(photos[index])
+        found = (candidate.resolve(pyramid, *hits[index]) for candidate in candidates)
+        return [Scored(clipped(boxes, pyramid.width, pyramid.height), margins) for boxes, margins, _ in found]
+
+    images = sum(not photo.is_crop for photo in photos)
+    columns = zip(*map_threads(resolve, range(len(photos)), threads), strict=True)
+    evaluations = [Evaluation("held out", match(photos, column), images) for column in columns]
+    best = int(np.argmax([evaluation.average_precision for evaluation in evaluations]))
+    evaluation, calibration = evaluations[best], candidates[best].calibration
+    found = evaluation.matches.objects.scores[np.isfinite(evaluation.matches.objects.scores)]
+    if len(found):
+        midpoint = _operating_point(evaluation, false_per_image)
+        excess = max(
+            float(np.median(found[found >= midpoint] if found.max() >= midpoint else found)) - midpoint,
+            0.1 * spread,
+            1e-3,
+        )
+        calibration = replace(calibration, midpoint=midpoint, slope=_MEDIAN_EXCESS / excess)
+    calibration = replace(calibration, crop_midpoint=_crop_midpoint(model, photos, pixels, np.random.default_rng(0)))
+    objects, false = (Scored(boxes, calibration.scores(np.maximum(m, -1e30))) for boxes, m in evaluation.matches[::2])
+    objects.scores[~np.isfinite(evaluation.matches.objects.scores)] = -np.inf
+    matches = evaluation.matches._replace(objects=objects, false=false)
+    return replace(model, calibration=calibration), replace(evaluation, matches=matches)

@@ -1,0 +1,74 @@
+"""What the labelled boxes say about the window to use, and which of them are too odd to learn from."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from facesweep.boxes import sizes_of
+from facesweep.errors import DataError
+from facesweep.formats.images import displayed_size, name_of
+from facesweep.photo import Photo
+
+LONGEST_ASPECT = 20
+_ODD_ASPECT = 2.5
+_SMALLEST_SIDE = 4
+
+
+@dataclass(frozen=True)
+class Shape:
+    aspect: float
+    area: float
+    """Of the smaller objects, in pixels."""
+    objects: int
+    has_context: bool
+    """Whether most objects come with their surroundings."""
+    background_pixels: float
+
+    def object_size(self, area: float, shortest: float = 9) -> tuple[float, float]:
+        """A width and height of about that area, or less if the objects have little more detail than that."""
+        height = math.sqrt(min(area, max(1.5 * self.area, area / 2)) / self.aspect)
+        height = max(height, shortest, shortest / self.aspect)
+        return height * self.aspect, height
+
+    def mining_passes(self, pixels: float) -> float:
+        """The passes over the background, each at other scales, that scan about this many pixels."""
+        return min(pixels / self.background_pixels, 100)
+
+
+def without_odd_boxes(photos: Sequence[Photo]) -> tuple[list[Photo], list[str]]:
+    """The photos with tiny and oddly shaped boxes made into ignored regions, and a line about each of those."""
+    sizes = sizes_of(np.concatenate([photo.boxes for photo in photos]))
+    if not len(sizes):
+        raise DataError("there are no objects to learn from: the labels have no boxes")
+    usual, kept, notes = np.median(sizes[:, 0] / sizes[:, 1]), [], []
+    for photo in photos:
+        widths, heights = sizes_of(photo.boxes).T
+        is_odd = np.abs(np.log(widths / heights / usual)) > np.log(_ODD_ASPECT)
+        is_odd |= np.minimum(widths, heights) < _SMALLEST_SIDE
+        notes += [
+            f"{name_of(photo.source)}: the box at ({box[0]:g}, {box[1]:g}) is {box[2] - box[0]:g}×{box[3] - box[1]:g}, "
+            f"where most are {usual:.2f} times as wide as high"
+            for box in photo.boxes[is_odd]
+        ]
+        kept.append(replace(photo, boxes=photo.boxes[~is_odd], ignored=np.vstack([photo.ignored, photo.boxes[is_odd]])))
+    return [photo for photo in kept if len(photo.boxes) or not photo.is_crop], notes
+
+
+def measure_shape(photos: Sequence[Photo]) -> Shape:
+    sizes = sizes_of(np.concatenate([photo.boxes for photo in photos]))
+    scenes = [photo for photo in photos if not photo.is_crop]
+    if len(sizes) < 2:
+        raise DataError(f"there are too few objects to learn from: {len(sizes)}")
+    if not scenes:
+        raise DataError("there is no background to learn from: add images without the object, with --negatives")
+    aspect = float(np.median(sizes[:, 0] / sizes[:, 1]))
+    if not 1 / LONGEST_ASPECT <= aspect <= LONGEST_ASPECT:
+        raise DataError(f"the objects are {aspect:.2f} times as wide as high; the limit is {LONGEST_ASPECT}:1")
+    some = scenes[:: max(1, len(scenes) // 100)]
+    pixels = np.mean(
+        [np.prod(p.source.shape[:2] if isinstance(p.source, np.ndarray) else displayed_size(p.source)) for p in some]
+    )
+    has_context = sum(len(photo.boxes) for photo in scenes) > len(sizes) / 2
+    return Shape(aspect, float(np.quantile(sizes.prod(1), 0.3)), len(sizes), has_context, float(pixels) * len(scenes))
