@@ -1,6 +1,6 @@
 """A labelled photo, as training and evaluation take it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,3 +20,7 @@ class Photo:
     """Regions that count as neither object nor background."""
     is_crop: bool = False
     """A crop holds one object and no background."""
+
+    def keeping(self, kept: np.ndarray) -> "Photo":
+        """The same photo with only the boxes that a mask keeps. The others become ignored regions."""
+        return replace(self, boxes=self.boxes[kept], ignored=np.vstack([self.ignored, self.boxes[~kept]]))

@@ -11,6 +11,7 @@ from facesweep.errors import ModelError
 from facesweep.imaging.grey import to_grey
 from facesweep.imaging.halve import halve
 from facesweep.imaging.resize import resize_into
+from facesweep.imaging.tones import stretching_curve, with_curve
 from facesweep.imaging.warp import warp_into
 from facesweep.simd import Scratch, padded_empty, read_only
 
@@ -130,12 +131,16 @@ class Octaves:
 
 
 class Pyramid:
-    """An image as the methods read it: in grey for the scan and, on demand, in its own colours."""
+    """An image as the methods read it: in grey of ordinary contrast and, on demand, in its own colours."""
 
     def __init__(self, pixels: np.ndarray, bgr: bool = False, threads: int = 1, mean_grey: bool = False) -> None:
         self.pixels, self.bgr, self.threads = pixels, bgr, threads
         self.height, self.width = pixels.shape[:2]
         self.grey = Octaves(to_grey(pixels, bgr, threads, mean_grey), threads)
+        # A reduced copy is quicker to survey, and a few hot pixels do not count in it.
+        curve = stretching_curve(self.grey.images[:3][-1])
+        if curve is not None:
+            self.grey = Octaves(with_curve(self.grey.images[0], curve), threads)
         self._colour = self.grey if pixels.ndim == 2 else None
 
     @property

@@ -1,5 +1,7 @@
 """The `facesweep` command. Its modules import the library only when a command runs, so that help is instant."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -24,6 +26,9 @@ class _Commands(click.Group):
 def main() -> None:
     """Find faces, or any object that you train it on, in photos and video."""
     show_log()
+    # Collecting among the objects that Numba's import makes, then and at exit, takes longer than a detection.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 for _module in (detect, redact, train, evaluate, classify, models, inspect, export):

@@ -11,7 +11,7 @@ from facesweep.cli.messages import say
 
 METHODS = ("ferns", "viola-jones", "viola-jones-triangles", "hog", "eigenface", "eigenboost")
 LEARNERS = ("trees", "stumps", "error-stumps", "gini-stumps", "error-trees", "gini-trees", "forest")
-NORMALISATIONS = ("plain", "centred", "equalised", "detail")
+NORMALISATIONS = ("plain", "centred", "equalised")
 _METHOD_SETTINGS = (
     "size",
     "learner",

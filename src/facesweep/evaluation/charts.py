@@ -25,7 +25,7 @@ def line_chart(
     bottom, right = _TOP + _HEIGHT, _LEFT + _WIDTH
     parts = [
         f'<text x="{_LEFT + _WIDTH / 2}" y="{bottom + 38}" text-anchor="middle">{escape(x_title)}</text>',
-        f'<text transform="translate(12 {_TOP + _HEIGHT / 2}) rotate(-90)" text-anchor="middle">{escape(y_title)}</text>',
+        f'<text transform="translate(12 {bottom / 2}) rotate(-90)" text-anchor="middle">{escape(y_title)}</text>',
     ]
     for place, label in x_ticks.items():
         x = _LEFT + place * _WIDTH

@@ -3,11 +3,13 @@
 import json
 import logging
 import math
+import operator
 import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,10 @@ def _run(
     return detections, None if options.rotations else windows
 
 
+def _shared_length(first: Sequence[str], second: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(operator.eq, first, second)))
+
+
 def read_detections(path: Path, photos: Sequence[Photo]) -> list[Scored]:
     """JSON lines as `facesweep detect` writes them. An image is the labelled one whose path ends most like its own."""
     by_name = defaultdict(list)
@@ -62,7 +68,7 @@ def read_detections(path: Path, photos: Sequence[Photo]) -> list[Scored]:
                 continue
             record = json.loads(line)
             wanted = comparable(record["image"])[::-1]
-            likeness = {n: len(os.path.commonprefix([parts, wanted])) for n, parts in by_name[wanted[0]]}  # type: ignore[list-item]
+            likeness = {number: _shared_length(parts, wanted) for number, parts in by_name[wanted[0]]}
             best = [number for number, length in likeness.items() if length == max(likeness.values())]
             if len(best) != 1:
                 raise ValueError(f"'{record['image']}' {'could be several of' if best else 'is not in'} the labels")

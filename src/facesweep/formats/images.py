@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -50,7 +50,7 @@ def check_size(width: int, height: int) -> None:
         raise ImageError(f"it has no pixels ({width}×{height})")
 
 
-def _open(file: io.BufferedIOBase) -> Image.Image:
+def _open(file: IO[bytes]) -> Image.Image:
     try:
         return Image.open(file, formats=_COMMON_FORMATS)
     except UnidentifiedImageError:
@@ -71,7 +71,7 @@ def opened(source: ImageSource) -> Iterator[Image.Image]:
             check_size(*source.size)
             yield source
             return
-        with Path(source).open("rb") if isinstance(source, str | os.PathLike) else io.BytesIO(source) as file:
+        with Path(source).open("rb") if isinstance(source, str | os.PathLike) else io.BytesIO(bytes(source)) as file:
             if not file.seekable():
                 file = io.BytesIO(file.read())
             with _open(file) as image:

@@ -50,7 +50,7 @@ def write_csv(records: Iterable[Record], columns: list[str], file: TextIO) -> No
     table = csv.DictWriter(file, ["image", *columns], extrasaction="ignore", lineterminator="\n")
     table.writeheader()
     for record in records:
-        place = {key: record[key] for key in ("frame", "time") if key in record}
+        place: Record = {key: record[key] for key in ("frame", "time") if key in record}
         table.writerows({"image": as_csv_path(record["image"]), **place, **row} for row in record["detections"] or [{}])
         file.flush()
 
@@ -86,7 +86,8 @@ WRITERS: dict[str, Callable[..., None]] = {
 def prepare_to_resume(path: Path) -> set[str]:
     """The names that a JSON lines file has finished. What it had only begun, a line or a video, is cut off."""
     done: set[str] = set()
-    whole, last_start, last_record = 0, 0, {}
+    whole = last_start = 0
+    last_record: Record = {}
     with path.open("rb+") as file:
         for number, line in enumerate(file, 1):
             if not line.endswith(b"\n") and b'{"image"'.startswith(line[:8]):

@@ -68,11 +68,13 @@ def _upright(frame: Any, converter: Any) -> np.ndarray:
     return np.ascontiguousarray(pixels[:: -1 if matrix[1, 1] < 0 else 1, :: -1 if matrix[0, 0] < 0 else 1])
 
 
-def _decode(name: str, container: Any, stream: Any, others: Callable[[Any], None], *kept: Any) -> Iterator[Any]:
-    """Frames with rising timestamps. The packets of the streams in `kept` go to `others`."""
+def _decode(name: str, container: Any, stream: Any, others: Callable[[Any], None]) -> Iterator[Any]:
+    """Frames with rising timestamps. Other streams' packets go to `others`."""
     interval = max(1, round(1 / (stream.guessed_rate or 25) / stream.time_base))
-    last = None
-    for packet in container.demux(stream, *kept):
+    last, end = None, 0.0
+    for packet in container.demux():
+        if packet.pts is not None:
+            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
         if packet.stream is not stream:
             others(packet)
             continue
@@ -85,6 +87,9 @@ def _decode(name: str, container: Any, stream: Any, others: Callable[[Any], None
             yield frame
     if last is None:
         raise ImageError(f"{name}: it holds no frames")
+    promised = (container.duration or 0) / av.time_base
+    if end and end < 0.95 * promised - 1:  # some demuxers take a cut for the end
+        raise ImageError(f"{name}: the video is cut short, at {end:.1f} of {promised:.1f} seconds")
 
 
 def read_frames(source: str | os.PathLike[str]) -> Iterator[Frame]:
@@ -158,33 +163,37 @@ def rewrite(source: str | os.PathLike[str], target: Path, edit: Callable[[Frame]
     """Write each frame as `edit` returns it. Sound and timestamps are kept; other streams and metadata are not."""
     kind = container_format(target)
     to_rgb, to_yuv = av.video.reformatter.VideoReformatter(), av.video.reformatter.VideoReformatter()
-    with _opened(source) as (container, stream), replacing(target) as draft:
-        with av.open(str(draft.absolute()), "w", format=kind) as output:
-            output.metadata["comment"] = MARK
-            tracks = [track for track in container.streams.audio if track.codec_context is not None]
-            sounds: dict[Any, _Sound] = {}
-            waiting: list[Any] = []
-            picture, durations = None, {}
+    sounds: dict[int, _Sound] = {}
+    waiting: list[Any] = []
+    durations: dict[int, int] = {}
+    with (
+        _opened(source) as (container, stream),
+        replacing(target) as draft,
+        av.open(str(draft.absolute()), "w", format=kind) as output,
+    ):
+        output.metadata["comment"] = MARK
+        tracks = [track for track in container.streams.audio if track.codec_context is not None]
+        picture = None
 
-            def write(packets: list[Any]) -> None:
-                for packet in packets:
-                    packet.duration = durations.pop(packet.pts, 0)
-                    output.mux(packet)
-                while waiting:
-                    sounds[waiting[0].stream.index].write(waiting.pop(0))
+        def write(packets: list[Any]) -> None:
+            for packet in packets:
+                packet.duration = durations.pop(packet.pts, 0)
+                output.mux(packet)
+            while waiting:
+                packet = waiting.pop(0)
+                if packet.stream.index in sounds:
+                    sounds[packet.stream.index].write(packet)
 
-            for number, frame in enumerate(_decode(os.fspath(source), container, stream, waiting.append, *tracks)):
-                pixels = edit(Frame(number, frame.time, _upright(frame, to_rgb)))
-                if picture is None:  # the size is known only once a frame has been turned
-                    picture = _add_picture_stream(output, stream, frame, pixels)
-                    sounds = {track.index: _Sound(track, output) for track in tracks}
-                edited = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24")
-                edited = to_yuv.reformat(
-                    edited, picture.width, picture.height, picture.pix_fmt, dst_colorspace="itu709"
-                )
-                edited.pts, edited.time_base, durations[frame.pts] = frame.pts, stream.time_base, frame.duration
-                write(picture.encode(edited))
-            assert picture is not None
-            write(picture.encode())
-            for sound in sounds.values():
-                sound.finish()
+        for number, frame in enumerate(_decode(os.fspath(source), container, stream, waiting.append)):
+            pixels = edit(Frame(number, frame.time, _upright(frame, to_rgb)))
+            if picture is None:  # the size is known only once a frame has been turned
+                picture = _add_picture_stream(output, stream, frame, pixels)
+                sounds = {track.index: _Sound(track, output) for track in tracks}
+            edited = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24")
+            edited = to_yuv.reformat(edited, picture.width, picture.height, picture.pix_fmt, dst_colorspace="itu709")
+            edited.pts, edited.time_base, durations[frame.pts] = frame.pts, stream.time_base, frame.duration
+            write(picture.encode(edited))
+        assert picture is not None
+        write(picture.encode())
+        for sound in sounds.values():
+            sound.finish()

@@ -26,23 +26,24 @@ class Stage(NamedTuple):
     """The share of the sample photo's windows that get through it and all before it."""
 
 
+def _first(model: Model, **lengths: int) -> Model:
+    """The model with each named array cut to a length."""
+    return replace(model, **{name: getattr(model, name)[:length] for name, length in lengths.items()})
+
+
 def _cut_short(model: Model) -> Iterator[tuple[int, Model]]:
     """For each stage: the weak classifiers up to its end, and the model that stops there."""
     if isinstance(model, Cascade):
         for count, trees in enumerate(model.stage_ends.tolist(), 1):
-            nodes = {
-                name: getattr(model, name)[: model.tree_ends[trees - 1]] for name in (*Cascade.NODE_FIELDS, "subsets")
-            }
-            ends = {"tree_ends": model.tree_ends[:trees], "stage_ends": model.stage_ends[:count]}
-            yield trees, replace(model, **nodes, **ends, stage_thresholds=model.stage_thresholds[:count])
+            nodes = dict.fromkeys((*Cascade.NODE_FIELDS, "subsets"), model.tree_ends[trees - 1])
+            yield trees, _first(model, **nodes, tree_ends=trees, stage_ends=count, stage_thresholds=count)
     elif isinstance(model, Ferns):
         for count, ferns in enumerate(model.stage_ends.tolist(), 1):
-            arrays = {name: getattr(model, name)[:ferns] for name in Ferns.FERN_FIELDS}
-            ends = {"stage_ends": model.stage_ends[:count], "stage_thresholds": model.stage_thresholds[:count]}
-            yield ferns, replace(model, **arrays, **ends)
+            arrays = dict.fromkeys(Ferns.FERN_FIELDS, ferns)
+            yield ferns, _first(model, **arrays, stage_ends=count, stage_thresholds=count)
     elif isinstance(model, EigenBoost):
         for trees in (np.flatnonzero(model.floors > LOWEST_MARGIN / 2) + 1).tolist():
-            yield trees, replace(model, **{name: getattr(model, name)[:trees] for name in EigenBoost.TREE_FIELDS})
+            yield trees, _first(model, **dict.fromkeys(EigenBoost.TREE_FIELDS, trees))
     elif isinstance(model, Verified):
         yield from _cut_short(model.ferns)
 
@@ -82,7 +83,7 @@ def describe(model: Model) -> list[str]:
         f"Finds:  {model.label}",
         f"Kind:   {model.kind}",
         f"Holds:  {'; '.join(_contents(model))}",
-        f"Window: {window.width}×{window.height} around an object of {window.object_width:.1f}×{window.object_height:.1f}",
+        f"Window: {window.width}×{window.height} around {window.object_width:.1f}×{window.object_height:.1f}",
         f"Scan:   stride {window.stride}, scale step {window.scale_step:.3f}",
     ]
     if stages:

@@ -23,7 +23,7 @@ Panel = tuple[str, Sequence[Image.Image]]
 
 
 def _as_tile(values: np.ndarray, side: int = _TILE) -> Image.Image:
-    picture = Image.fromarray(np.uint8(255 * (values - values.min()) / (np.ptp(values) or 1)))  # type: ignore[arg-type]
+    picture = Image.fromarray((255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8))
     scale = side / max(picture.size)
     size = max(1, round(scale * picture.width)), max(1, round(scale * picture.height))
     return picture.resize(size, Image.Resampling.NEAREST).convert("RGB")

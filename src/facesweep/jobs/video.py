@@ -40,4 +40,6 @@ def detect_video(
     for frame, found in outcomes:
         if isinstance(found, FacesweepError):
             raise found
-        yield FrameResult(*frame, replace(found, tracks=tracker(found.xyxy, frame.time)))
+        yield FrameResult(
+            frame.number, frame.time, frame.pixels, replace(found, tracks=tracker(found.xyxy, frame.time))
+        )

@@ -5,7 +5,13 @@ from scipy.optimize import minimize
 
 
 def fit_svms(
-    objects: np.ndarray, owners: np.ndarray, background: np.ndarray, start: np.ndarray, penalty: float, steps: int = 60
+    objects: np.ndarray,
+    owners: np.ndarray,
+    background: np.ndarray,
+    start: np.ndarray,
+    penalty: float,
+    background_weight: float = 1.0,
+    steps: int = 60,
 ) -> np.ndarray:
     """Weights (features + 1, machines), the bias last, that minimise the squared hinge loss and an L2 penalty.
 
@@ -18,10 +24,11 @@ def fit_svms(
         weights = flat.reshape(start.shape).astype(np.float32)
         gradient = np.vstack([penalty * weights[:-1], np.zeros(start.shape[1])])
         loss = penalty * float((weights[:-1].astype(float) ** 2).sum()) / 2
-        for rows, sign, counts in ((objects, 1, is_owned), (background, -1, True)):
-            shortfalls = np.maximum(1 - sign * (rows @ weights[:-1] + weights[-1]), 0) * counts
-            loss += float((shortfalls.astype(float) ** 2).sum()) / len(objects)
-            gradient -= 2 * sign / len(objects) * np.vstack([(shortfalls.T @ rows).T, shortfalls.sum(0)])
+        for rows, sign, counts in ((objects, 1, is_owned), (background, -1, np.float32(background_weight))):
+            shortfalls = np.maximum(1 - sign * (rows @ weights[:-1] + weights[-1]), 0)
+            pulls = shortfalls * counts
+            loss += float((pulls * shortfalls).sum(dtype=float)) / len(objects)
+            gradient -= 2 * sign / len(objects) * np.vstack([(pulls.T @ rows).T, pulls.sum(0)])
         return loss, gradient.reshape(-1)
 
     found = minimize(loss_and_gradient, start.reshape(-1), jac=True, method="L-BFGS-B", options={"maxfun": steps})

@@ -140,10 +140,10 @@ def _drain(
             sums = _run_stage(program, stage, packed, 0, program.packed_offsets, factors, so_far)
             alive &= bits(sums >= item(program.stage_thresholds, stage))
             stage += 1
-            if count_bits(alive) < item(program.fewest_alive, stage):
-                # The last few windows of all go on where they are, unless others wait here to join them.
-                if stage == stages or not alive or fewest > 1 or queues.counts[stage]:
-                    break
+            # The last few windows of all go on where they are, unless others wait here to join them.
+            goes_on_alone = stage < stages and alive != 0 and fewest == 1 and queues.counts[stage] == 0
+            if count_bits(alive) < item(program.fewest_alive, stage) and not goes_on_alone:
+                break
         store(queues.lane_normalisers, 0, factors)
         store(queues.lane_margins, 0, sums)
         _enqueue(queues, stage, alive)

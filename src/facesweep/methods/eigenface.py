@@ -12,22 +12,11 @@ from facesweep.methods.base import LOWEST_MARGIN, Model
 from facesweep.methods.checks import require, require_array
 from facesweep.threads import spans
 
-NORMALISATIONS = ("plain", "centred", "equalised", "detail")
-"""What is done to a patch P before it scores E·P / |P|: nothing; its mean is taken off; its histogram is equalised
-as well; or each pixel has the mean of its neighbourhood taken off, which leaves features and drops shading."""
-DETAIL_RADIUS = 2
+NORMALISATIONS = ("plain", "centred", "equalised")
+"""What is done to a patch P before it scores E·P / |P|: nothing, its mean is taken off, or it is equalised as well."""
 _FLAT = 1.0
 # Equalising costs too much for every window, and moves a correlation by less than this.
 _EQUALISING_SLACK = 0.25
-
-
-def detail_of(pixels: np.ndarray) -> np.ndarray:
-    """Each pixel minus the mean of the square around it, without the border where that is not known."""
-    side, sums = 2 * DETAIL_RADIUS + 1, pixels.astype(np.int16)
-    height, width = (length - side + 1 for length in pixels.shape[-2:])
-    sums = sum((sums[..., y : y + height, :] for y in range(1, side)), sums[..., :height, :])
-    sums = sum((sums[..., x : x + width] for x in range(1, side)), sums[..., :width])
-    return pixels[..., DETAIL_RADIUS:-DETAIL_RADIUS, DETAIL_RADIUS:-DETAIL_RADIUS] - sums / np.float32(side * side)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,23 +32,17 @@ class Eigenface(Model):
         super().__post_init__()
         require_array("template", self.template, np.float32, self.window.height, self.window.width)
         require(self.normalisation in NORMALISATIONS, f"the normalisation is not one of {', '.join(NORMALISATIONS)}")
-        require(
-            np.isfinite(self.floor) and min(self.template.shape) > 2 * DETAIL_RADIUS + 1, "its floor or size is wrong"
-        )
+        require(np.isfinite(self.floor), "the floor is not finite")
         require(np.isfinite(self._unit_template).all(), "the template is flat")
 
     @property
     def mean_grey(self) -> bool:
         return self.channel_mean
 
-    def _filtered(self, pixels: np.ndarray) -> np.ndarray:
-        return detail_of(pixels) + np.float32(128) if self.normalisation == "detail" else pixels
-
     @cached_property
     def _unit_template(self) -> np.ndarray:
         with np.errstate(all="ignore"):
-            template = self._filtered(self.template * (255 / np.abs(self.template).max()))
-            template = template - template.mean() * (self.normalisation != "plain")
+            template = self.template - self.template.mean() * (self.normalisation != "plain")
             return template / np.linalg.norm(template)
 
     @cached_property
@@ -73,7 +56,7 @@ class Eigenface(Model):
         return np.where(deviations > _FLAT, correlations, -np.inf)
 
     def scan(self, pixels: np.ndarray) -> np.ndarray:
-        projections, xs, ys = self._projector.of_windows(self._filtered(pixels), self.window.stride)
+        projections, xs, ys = self._projector.of_windows(pixels, self.window.stride)
         margins, equalises = self._correlations(projections), self.normalisation == "equalised"
         hits = np.column_stack([xs, ys, margins])[(xs >= 0) & (margins >= self.floor - _EQUALISING_SLACK * equalises)]
         for span in spans(len(hits) * equalises, 2048):
@@ -85,6 +68,6 @@ class Eigenface(Model):
         return replace(self, floor=LOWEST_MARGIN)
 
     def margins(self, patches: np.ndarray) -> np.ndarray:
-        patches = equalised(patches) if self.normalisation == "equalised" else self._filtered(patches)
+        patches = equalised(patches) if self.normalisation == "equalised" else patches
         margins = self._correlations(self._projector.of_patches(patches)).astype(np.float64)
         return np.where(margins >= self.floor, margins, -np.inf)

@@ -171,7 +171,8 @@ class Network:
 
     def _compile(self, bgr: bool) -> tuple[_Program, int]:
         """The program, and the number of words that the largest layer needs."""
-        table, starts, taps, weights = [], [], [], []
+        table: list[list[int]] = []
+        starts, taps, weights = [], [], []
         side, first = self.side, np.zeros(4, int)
         for layer in self.layers:
             size, _, inputs, outputs = layer.weights.shape

@@ -102,11 +102,12 @@ class Verified(Model):
         return self.ferns.margins(patches)
 
     def crop_margins(self, crops: Sequence[tuple[Pyramid, np.ndarray]]) -> np.ndarray:
-        upright = (
-            (pyramid, around(centres_of(box), sizes_of(box)[1] * np.array([self.window.aspect, 1])))
-            for pyramid, box in crops
-        )
-        return np.array([examine(self.judge, pyramid, box[None], self.window.aspect)[0, 4] for pyramid, box in upright])
+        # The judge has only ever seen what the ferns pass, so their log odds, twice their margin, are added to its own.
+        margins, aspect = 2 * self.ferns.crop_margins(crops), self.window.aspect
+        for number, (pyramid, box) in enumerate(crops):
+            upright = around(centres_of(box), sizes_of(box)[1] * np.array([aspect, 1]))
+            margins[number] += examine(self.judge, pyramid, upright[None], aspect)[0, 4]
+        return margins
 
     def resolve(self, pyramid: Pyramid, boxes: np.ndarray, margins: np.ndarray) -> Objects:
         aspect = self.window.aspect

@@ -30,14 +30,17 @@ def _announce_compiling() -> None:
 
 
 class _Cache(FunctionCache):
-    """Numba's cache, which alone would miss a change to code that is inlined from another file."""
+    """Numba's cache, made quicker to load and aware of code that is inlined from other files."""
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         files = sorted(_source_files(self._py_func) | set(Path(__file__).parent.glob("*.py")))
         return super()._index_key(signature, codegen), tuple(file.stat().st_mtime_ns for file in files)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        loaded = super().load_overload(signature, context)
+        # Numba would first import all that it can compile, SciPy included, which no kernel needs in order to run.
+        loaded = None
+        with self._guard_against_spurious_io_errors():
+            loaded = self._load_overload(signature, context)
         if loaded is None:
             _announce_compiling()
         return loaded

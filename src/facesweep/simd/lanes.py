@@ -1,5 +1,6 @@
 """Moving values between the lanes of a vector."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -7,36 +8,34 @@ from llvmlite import ir
 from facesweep.simd.vector import INT32, VectorType, instruction, shuffle
 
 
+def _picking(order: Sequence[int], vector: VectorType, *literals: Any) -> Any:
+    """The signature and the code of an instruction that picks these lanes."""
+    signature = VectorType(vector.lane, len(order))(vector, *literals)
+    return signature, lambda context, builder, _, values: shuffle(builder, values[0], values[0], order)
+
+
 @instruction
 def every(typing: Any, vector: Any, step: Any, first: Any) -> Any:
     """`vector[first::step]`."""
-    order = range(first.literal_value, vector.count, step.literal_value)
-    result = VectorType(vector.lane, len(order))
-    return result(vector, step, first), lambda context, builder, _, values: shuffle(builder, *values[:1] * 2, order)
+    return _picking(range(first.literal_value, vector.count, step.literal_value), vector, step, first)
 
 
 @instruction
 def triples(typing: Any, vector: Any, parity: Any) -> Any:
     """The even (0) or the odd (1) runs of three lanes, such as every second RGB pixel."""
-    order = [lane for lane in range(vector.count) if lane // 3 % 2 == parity.literal_value]
-    result = VectorType(vector.lane, len(order))
-    return result(vector, parity), lambda context, builder, _, values: shuffle(builder, *values[:1] * 2, order)
+    return _picking([lane for lane in range(vector.count) if lane // 3 % 2 == parity.literal_value], vector, parity)
 
 
 @instruction
 def tile(typing: Any, vector: Any, count: Any) -> Any:
     """A vector repeated to fill `count` lanes."""
-    result = VectorType(vector.lane, count.literal_value)
-    order = [lane % vector.count for lane in range(result.count)]
-    return result(vector, count), lambda context, builder, _, values: shuffle(builder, *values[:1] * 2, order)
+    return _picking([lane % vector.count for lane in range(count.literal_value)], vector, count)
 
 
 @instruction
 def without_every(typing: Any, vector: Any, step: Any) -> Any:
     """A vector without the last lane of each `step`, such as RGBX pixels without their X."""
-    order = [lane for lane in range(vector.count) if (lane + 1) % step.literal_value]
-    result = VectorType(vector.lane, len(order))
-    return result(vector, step), lambda context, builder, _, values: shuffle(builder, *values[:1] * 2, order)
+    return _picking([lane for lane in range(vector.count) if (lane + 1) % step.literal_value], vector, step)
 
 
 @instruction

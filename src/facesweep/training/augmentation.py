@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from facesweep.formats.images import read_pixels
-from facesweep.simd import LANES, convert, item, kernel, load, maximum, minimum, padded_empty, read_only, store
+from facesweep.imaging.tones import with_curve
+from facesweep.simd import LANES, convert, kernel, load, maximum, minimum, store
 
 _NOISE_LENGTH = 1 << 16
 
@@ -31,23 +32,19 @@ def _noise() -> np.ndarray:
 
 
 @kernel
-def _apply_curve(values: np.ndarray, curve: np.ndarray, noise: np.ndarray, sigma: float, out: np.ndarray) -> None:
-    for index in range(len(values)):
-        out[index] = item(curve, values[index])
+def _add_noise(values: np.ndarray, noise: np.ndarray, sigma: float) -> None:
     for index in range(0, len(values), LANES):
-        noisy = convert(load(out, index, LANES), np.float32) + load(noise, index % _NOISE_LENGTH, LANES) * sigma + 0.5
-        store(out, index, convert(convert(minimum(maximum(noisy, 0), 255), np.int32), np.uint8))
+        noisy = convert(load(values, index, LANES), np.float32) + load(noise, index % _NOISE_LENGTH, LANES) * sigma
+        store(values, index, convert(convert(minimum(maximum(noisy + 0.5, 0), 255), np.int32), np.uint8))
 
 
 def relit(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Other gamma, exposure, haze and sensor noise."""
     gamma, gain = np.exp(random.normal(0, 0.3)), np.exp(0.15 - random.exponential(0.35))
     haze = random.uniform(0, max(0, 1 - gain)) * (random.random() < 0.3)
-    curve = np.rint(255 * (haze + gain * np.linspace(0, 1, 256) ** gamma)).clip(max=255).astype(np.uint8)
-    out = padded_empty((pixels.size,), np.uint8)
-    noise = np.roll(_noise(), random.integers(_NOISE_LENGTH))
-    _apply_curve(read_only(pixels).reshape(-1), curve, noise, gain * random.exponential(2.5), out)
-    return out.reshape(pixels.shape)
+    pixels = with_curve(pixels, 255 * (haze + gain * np.linspace(0, 1, 256) ** gamma))
+    _add_noise(pixels.reshape(-1), np.roll(_noise(), random.integers(_NOISE_LENGTH)), gain * random.exponential(2.5))
+    return pixels
 
 
 def compressed(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -57,7 +54,7 @@ def compressed(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 
 def varied(pixels: np.ndarray, augmentation: Augmentation, random: np.random.Generator) -> np.ndarray:
-    """The photo in other light and focus. Objects and background are changed alike, so no change gives an object away."""
+    """The photo in other light and focus. Objects and background change alike, so no change gives one away."""
     if augmentation.blurred_share and random.random() < augmentation.blurred_share:
         pixels = np.asarray(Image.fromarray(pixels).filter(ImageFilter.GaussianBlur(random.uniform(0.7, 2.2))))
     if random.random() < augmentation.relit_share:

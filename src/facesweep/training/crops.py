@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Crops(NamedTuple):
 
 
 @inline
-def _channel(value: float) -> int:
+def _channel(value: Any) -> Any:
     return np.uint32(min(max(value, np.float32(0)), np.float32(255)))
 
 

@@ -10,7 +10,7 @@ from facesweep.features.eigen import eigenfaces, equalised, standardised
 from facesweep.learning.adaboost import AdaBoost
 from facesweep.methods.base import LOWEST_MARGIN
 from facesweep.methods.eigenboost import EigenBoost
-from facesweep.methods.eigenface import DETAIL_RADIUS, Eigenface
+from facesweep.methods.eigenface import Eigenface
 from facesweep.pyramid import Window
 from facesweep.training.augmentation import Augmentation
 from facesweep.training.photos import set_aside
@@ -24,14 +24,13 @@ log = logging.getLogger(__name__)
 class FirstEigenface:
     """The first eigenface of the equalised objects, as a template."""
 
-    normalisation: str = "detail"
+    normalisation: str = "centred"
     channel_mean: bool = False
     window: Window | None = None
 
     def fit(self, run: Run) -> Eigenface:
         width, height = run.shape.object_size(600)
-        border = 2 * DETAIL_RADIUS * (self.normalisation == "detail")
-        window = self.window or Window(round(width) + border, round(height) + border, width, height, 1, 2**0.2, 0.1)
+        window = self.window or Window(round(width), round(height), width, height, 1, 2**0.2, 0.1)
         # A template is sharpest when its objects are as well aligned as they can be.
         still = Augmentation(run.sampler.augmentation.mirror, tilt=0, stretch=0, relit_share=0, compressed_share=0)
         count, random = min(max(2 * run.shape.objects, 200), 20_000), np.random.default_rng(run.seed)

@@ -17,10 +17,10 @@ from facesweep.training.stages import Samples, Schedule, draw_by_weight, joined,
 
 
 @kernel
-def _gather_columns(cells: np.ndarray, starts: np.ndarray, first: int, end: int, rows: np.ndarray) -> None:
-    """Turn the samples at `starts[first:end]` into columns. Both they and their features come in sixteens."""
+def _gather_columns(cells: np.ndarray, starts: np.ndarray, rows: np.ndarray, span: slice) -> None:
+    """Turn the samples at `starts[span]` into columns. Both they and their features come in sixteens."""
     pitch = rows.shape[1]
-    for block in range(first, end, 64):
+    for block in range(span.start, span.stop, 64):
         for feature in range(0, len(rows), 16):
             for sample in range(block, block + 64, 16):
                 transpose(cells, feature, starts, sample, rows, feature * pitch + sample, pitch, 16)
@@ -65,6 +65,8 @@ class FernBooster:
         )
 
     def _propose(self, random: np.random.Generator, count: int, near: np.ndarray | None) -> np.ndarray:
+        rows: np.ndarray
+        columns: np.ndarray
         if near is None:
             # Brightness is compared with brightness, and a gradient with any gradient; mostly close by.
             is_brightness = random.random((count, 1)) < 0.35
@@ -102,10 +104,7 @@ class FernBooster:
         for _ in range(count):
             drawn = [draw_by_weight(weights * (labels == label), self.searched, random) for label in (False, True)]
             starts = np.concatenate([random.permutation(indices) for indices in drawn]) * features
-            gather = partial(_gather_columns, cells, starts)
-            map_threads(
-                lambda span, gather=gather: gather(span.start, span.stop, rows), spans(len(starts), 2048), threads
-            )
+            map_threads(partial(_gather_columns, cells, starts, rows), spans(len(starts), 2048), threads)
             tests = find_tests(rows, self.searched, TESTS, partial(self._propose, random), threads)
             picked = cells.take(tests[:, :2].reshape(-1), axis=1).view(np.int8)
             places = (picked[:, ::2] - picked[:, 1::2] > tests[:, 2]) @ (1 << np.arange(TESTS))[::-1]

@@ -1,7 +1,7 @@
 """Training HOG templates: an SVM, then the same again with its own false detections."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
@@ -13,11 +13,14 @@ from facesweep.methods.hog import Hog
 from facesweep.pyramid import LARGEST_WINDOW, Window
 from facesweep.threads import map_threads, spans
 from facesweep.training.run import Run
+from facesweep.training.selection import large_enough
 
 log = logging.getLogger(__name__)
 _MOST_VALUES = 1 << 27  # in each class's features
-_DETECTION_FLOOR = -0.6
+_DETECTION_FLOOR = -0.5
 _MINING_FLOOR = -0.9
+_SETTLING_ROUNDS = 3
+_BACKGROUND_WEIGHT = 3.0  # a scan meets far more background than the pool holds
 
 
 def _features(patches: np.ndarray, window: Window, threads: int) -> np.ndarray:
@@ -71,7 +74,7 @@ class HogSvm:
     cell_size: int = 4
     templates: int | None = None
     rounds: int = 5
-    penalty: float = 0.02
+    penalty: float = 0.01
     window: Window | None = None
 
     def _window(self, run: Run) -> Window:
@@ -86,7 +89,9 @@ class HogSvm:
         return Window(sides[0], sides[1], width, height, self.cell_size, 2**0.2, 0.15)
 
     def fit(self, run: Run) -> Hog:
-        window, sampler = self.window or self._window(run), run.sampler
+        window = self.window or self._window(run)
+        # Enlarged objects are blurred, and would teach a template to like blobs.
+        sampler = replace(run.sampler, photos=large_enough(run.sampler.photos, 0.9 * window.object_height))
         length = cells_in(window.width, window.stride) * cells_in(window.height, window.stride) * DEPTH
         count = min(_MOST_VALUES // length, max(10 * run.shape.objects, 2000))
         machines = self.templates or int(np.clip(run.shape.objects // 400, 1, 5))
@@ -94,6 +99,7 @@ class HogSvm:
         objects = _features(sampler.objects(window, count, random), window, sampler.threads)
         mean = objects.mean(0, np.float32)
         objects, background = _centred(objects, mean), np.empty((0, length), np.uint8)
+        owners = _poses(objects, machines, random)
         model, done = run.restore(_as_model(window, np.zeros((length + 1, machines)), mean, _MINING_FLOOR))
         weights, passes = (
             _weights_of(model, mean),
@@ -101,7 +107,7 @@ class HogSvm:
         )
         for number in range(done, self.rounds):
             random = np.random.default_rng([run.seed, number])
-            mined = sampler.mistakes(model, count // 2, passes, random, run.deadline)
+            mined = sampler.mistakes(model, count // 2, passes, random, run.deadline, hardest=number > 0)
             if number and len(mined) < 10:
                 log.info("Stopped: the background gives no more false detections to learn from.")
                 break
@@ -111,13 +117,11 @@ class HogSvm:
             if not len(mined):
                 raise DataError("the background is too small to learn from")
             background = np.concatenate([background, _features(mined, window, sampler.threads)])
-            owners = (
-                (objects @ weights[:-1].astype(np.float32) + weights[-1]).argmax(1)
-                if number
-                else _poses(objects, machines, random)
-            )
+            # Objects change hands only once each template has had time to learn its own; else some end up with none.
+            if number >= _SETTLING_ROUNDS:
+                owners = (objects @ weights[:-1].astype(np.float32) + weights[-1]).argmax(1)
             centred = _centred(background, mean)
-            weights = fit_svms(objects, owners, centred, weights, self.penalty)
+            weights = fit_svms(objects, owners, centred, weights, self.penalty, _BACKGROUND_WEIGHT)
             margins = (centred @ weights[:-1].astype(np.float32) + weights[-1]).max(1)
             background = background[np.argsort(-margins)[: min(count, max((margins > -1.1).sum(), 100))]]
             model = _as_model(window, weights, mean, _MINING_FLOOR)

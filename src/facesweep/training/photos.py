@@ -2,12 +2,16 @@
 
 import threading
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from facesweep.formats.images import ImageSource, read_pixels
 from facesweep.imaging.grey import to_grey
 from facesweep.photo import Photo
+
+SMALL = 160 * 160
+"""The pixels up to which an image is not worth a scan of its own."""
 
 
 class PixelCache:
@@ -18,14 +22,19 @@ class PixelCache:
         self._pixels: dict[int, tuple[ImageSource, np.ndarray]] = {}
         self._lock = threading.Lock()
 
-    def __call__(self, photo: Photo) -> np.ndarray:
+    def peek(self, photo: Photo) -> np.ndarray | None:
         # By the source's identity, so that a relabelled copy of a photo shares its pixels.
-        _, pixels = self._pixels.get(id(photo.source), (None, None))
+        return self._pixels.get(id(photo.source), (None, None))[1]
+
+    def __call__(self, photo: Photo) -> np.ndarray:
+        pixels = self.peek(photo)
         if pixels is None:
             pixels = read_pixels(photo.source)
             pixels = pixels if self._colour else to_grey(pixels)
             with self._lock:
-                if pixels.nbytes <= self._room:
+                # A large array is in memory already, and may be a collage that is used only once.
+                is_at_hand = isinstance(photo.source, np.ndarray) and pixels.size > SMALL
+                if pixels.nbytes <= self._room and not is_at_hand:
                     self._pixels[id(photo.source)] = photo.source, pixels
                     self._room -= pixels.nbytes
         return pixels
@@ -38,4 +47,4 @@ def set_aside(photos: Sequence[Photo], share: float, seed: int = 0) -> tuple[lis
     for members in (kinds == kind for kind in np.unique(kinds)):
         count = int(members.sum())
         held_out[members] = np.random.default_rng(seed).permutation(count) < max(round(share * count), count >= 4)
-    return [photos[i] for i in np.flatnonzero(~held_out)], [photos[i] for i in np.flatnonzero(held_out)]
+    return list(compress(photos, ~held_out)), list(compress(photos, held_out))

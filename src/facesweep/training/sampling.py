@@ -1,5 +1,6 @@
 """Drawing training windows from photos: objects as a scan will meet them, and background that a model mistakes."""
 
+import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from facesweep.boxes import areas_of, centres_of, overlaps, shared_areas, sizes_of
+from facesweep.grouping import merge
 from facesweep.imaging.warp import as_channels, make_frames
 from facesweep.methods.base import Model
 from facesweep.photo import Photo
@@ -17,6 +19,7 @@ from facesweep.pyramid import Octaves, Window, plan_tiles, with_surroundings
 from facesweep.scanning import hit_boxes
 from facesweep.threads import map_threads, spans, usable_cores
 from facesweep.training.augmentation import Augmentation, varied
+from facesweep.training.collage import with_collages
 from facesweep.training.photos import PixelCache
 
 Result = TypeVar("Result")
@@ -90,43 +93,63 @@ class Sampler:
 
         return np.concatenate(self.map(cut, photos, random))
 
-    def _mistakes(self, model: Model, photo: Photo, most: int, random: np.random.Generator) -> np.ndarray:
+    def _mistakes(
+        self, model: Model, photo: Photo, most: int, hardest: bool, random: np.random.Generator
+    ) -> np.ndarray:
         window = model.window
         mirror = self.augmentation.mirror and random.random() < 0.5
         octaves = Octaves(varied(self.pixels(photo)[:, :: -1 if mirror else 1], self.augmentation, random))
         height, width = octaves.images[0].shape
         # Enlarged photos show the parts of large objects, and a random scale makes every pass see new windows.
         min_size = min(window.object_height, height, width / window.aspect) * random.uniform(0.7, 1.05)
-        tiles = list(plan_tiles(width, height, window, min_size))
-        hits, patches = [], []
-        for tile in tiles:
+        patches, ranks = [np.empty((0, window.height, window.width), np.uint8)], [np.empty(0)]
+        for tile in plan_tiles(width, height, window, min_size):
             pixels = octaves.tile(tile)
-            found = model.scan(pixels)
+            hits = model.scan(pixels)
+            if not len(hits):
+                continue
             share = max(most * tile.width * tile.height // (width * height), most // 4, 1)
-            hits.append(found if len(found) <= share else found[random.choice(len(found), share, replace=False)])
-            if len(found):
-                xs, ys = hits[-1][:, :2].astype(int).T
-                patches.append(sliding_window_view(pixels, (window.height, window.width))[ys, xs])
-        if not patches:
-            return np.empty((0, window.height, window.width), np.uint8)
-        boxes = hit_boxes(window, tiles, hits)
-        if mirror:
-            boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
-        return np.concatenate(patches)[random.permutation(np.flatnonzero(is_background(boxes, photo)))[:most]]
+            if hardest:
+                hits = hits[np.argsort(-hits[:, 2], kind="stable")[: 50 * share]]
+                hits = hits[merge(hit_boxes(window, [tile], [hits]), hits[:, 2], 0.6, 1.0)[2]]  # only the peaks
+            elif len(hits) > share:
+                hits = hits[random.choice(len(hits), share, replace=False)]
+            boxes = hit_boxes(window, [tile], [hits])
+            if mirror:
+                boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
+            hits = hits[is_background(boxes, photo)][:most]
+            xs, ys = hits[:, :2].astype(int).T
+            patches.append(sliding_window_view(pixels, (window.height, window.width))[ys, xs])
+            ranks.append(-hits[:, 2] if hardest else random.random(len(hits)))
+        return np.concatenate(patches)[np.argsort(np.concatenate(ranks), kind="stable")[:most]]
 
     def mistakes(
-        self, model: Model, count: int, passes: float, random: np.random.Generator, deadline: float = math.inf
+        self,
+        model: Model,
+        count: int,
+        passes: float,
+        random: np.random.Generator,
+        deadline: float = math.inf,
+        hardest: bool = False,
     ) -> np.ndarray:
-        """Up to `count` grey patches of background that pass the model's real scan, in `passes` over the photos."""
+        """Up to `count` grey patches of background that pass the model's real scan, in `passes` over the photos.
+
+        Each photo gives a random few of its own, or its `hardest`.
+        """
         # Where all objects come as crops, those are the only place to learn that a part is not the whole.
         has_scenes = any(len(photo.boxes) and not photo.is_crop for photo in self.photos)
         photos = [photo for photo in self.photos if not (photo.is_crop and has_scenes)]
-        most = math.ceil(count / min(len(photos) * passes / 2, 1000))
         order = np.concatenate([random.permutation(len(photos)) for _ in range(math.ceil(passes))])
+        scenes = (
+            scene
+            for span in spans(math.ceil(passes * len(photos)), len(photos))
+            for scene in with_collages((photos[index] for index in order[span]), self.pixels)
+        )
+        each_pass = sum(1 for _ in with_collages(photos, self.pixels))
+        most = math.ceil(count / min(each_pass * passes / 2, 1000))
         found: list[np.ndarray] = []
-        for span in spans(math.ceil(passes * len(photos)), _PHOTOS_AT_ONCE):
-            batch = [photos[index] for index in order[span]]
-            found += self.map(lambda photo, random: self._mistakes(model, photo, most, random), batch, random)
+        while batch := list(itertools.islice(scenes, _PHOTOS_AT_ONCE)):
+            found += self.map(lambda photo, random: self._mistakes(model, photo, most, hardest, random), batch, random)
             if sum(map(len, found)) >= count or time.monotonic() > deadline:
                 break
         return np.concatenate(found)[:count]

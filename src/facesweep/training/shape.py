@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def without_odd_boxes(photos: Sequence[Photo]) -> tuple[list[Photo], list[str]]:
             f"where most are {usual:.2f} times as wide as high"
             for box in photo.boxes[is_odd]
         ]
-        kept.append(replace(photo, boxes=photo.boxes[~is_odd], ignored=np.vstack([photo.ignored, photo.boxes[is_odd]])))
+        kept.append(photo.keeping(~is_odd))
     return [photo for photo in kept if len(photo.boxes) or not photo.is_crop], notes
 
 
@@ -70,5 +70,14 @@ def measure_shape(photos: Sequence[Photo]) -> Shape:
     pixels = np.mean(
         [np.prod(p.source.shape[:2] if isinstance(p.source, np.ndarray) else displayed_size(p.source)) for p in some]
     )
+    crop_pixels = float(sizes.prod(1).sum()) * (
+        not any(len(photo.boxes) for photo in scenes)
+    )  # then they are mined too
     has_context = sum(len(photo.boxes) for photo in scenes) > len(sizes) / 2
-    return Shape(aspect, float(np.quantile(sizes.prod(1), 0.3)), len(sizes), has_context, float(pixels) * len(scenes))
+    return Shape(
+        aspect,
+        float(np.quantile(sizes.prod(1), 0.3)),
+        len(sizes),
+        has_context,
+        float(pixels) * len(scenes) + crop_pixels,
+    )

@@ -27,8 +27,9 @@ class Samples(NamedTuple):
 class Booster(Protocol, Generic[Staged]):
     """What a method adds to this trainer."""
 
-    samples: int
-    """How many samples it learns each step from."""
+    @property
+    def samples(self) -> int:
+        """How many samples it learns each step from."""
 
     def empty(self) -> Staged:
         """A model with no weak classifiers, which accepts every window."""
@@ -127,7 +128,8 @@ def train_stages(booster: Booster[Staged], schedule: Schedule, run: Run) -> Stag
         mined = sampler.mistakes(model, wanted, schedule.mining_passes, random, run.deadline)
         mistakes = np.concatenate([mined, random.permutation(mistakes)])[: schedule.mistakes]
         background = _Pool(mistakes, model, threads)
-        if len(background) < _FEWEST_MISTAKES or not len(objects):
+        fewest = max(_FEWEST_MISTAKES, schedule.mistakes // 50) if first else 10
+        if len(background) < fewest or not len(objects):
             if not first:
                 raise DataError(f"the {'background is' if len(objects) else 'objects are'} too small or flat to learn")
             log.info("Stopped: the background gives no more false detections to learn from.")

@@ -64,16 +64,16 @@ def hog(data: FaceData) -> dict[str, Any]:
     window = Window(50, 54, 25.6, 32, stride=4, scale_step=2**0.2, overhang=0.15)
     return {
         "labels": _wider_and_caltech(data),
-        "method": OnTypicalFaces(HogSvm(templates=7, rounds=6, window=window), 0.65),
+        "method": OnTypicalFaces(HogSvm(templates=6, rounds=6, window=window), 0.65),
         "augmentation": Augmentation(tilt=7),
         "description": "Frontal and half-turned faces: HOG with linear SVMs",
     }
 
 
 def eigenface(data: FaceData) -> dict[str, Any]:
-    window = Window(24, 28, 21, 27.5, stride=2, scale_step=2**0.125, overhang=0.1)
+    window = Window(20, 24, 21, 27.5, stride=2, scale_step=2**0.125, overhang=0.1)
     return {
-        "labels": Labels([*data.crops("caltech_36", CALTECH_BOX), *data.scenes], "face"),
+        "labels": Labels([*data.crops("caltech_36", (7.5, 6.25, 28.5, 33.75)), *data.scenes], "face"),
         "method": FirstEigenface(window=window),
         "description": "Frontal faces, for teaching: the first eigenface as a template",
     }

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/core
+	$(BIN)/facesweep detect src/facesweep/samples/astronaut.jpg
+
+test: .venv/test
+	$(BIN)/pytest
+
+lint: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: .venv/benchmark
+	$(BIN)/python -m benchmarks $(ONLY)
+
+.venv/core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/test .venv/benchmark: .venv/core
+	$(BIN)/pip install --quiet --editable ".[$(@F)]"
+	touch $@

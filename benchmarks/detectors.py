@@ -1,0 +1,82 @@
+"""Every bundled model and every peer: accuracy against time on one thread.
+
+YuNet on OpenCV 5 is included if FACESWEEP_OPENCV5 names a Python that has opencv-python-headless 5.
+"""
+
+import os
+import subprocess
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+from benchmarks.common import SHARED, WORK, labels_of, measure, ours, peers, print_table, score
+
+SETS = ("fddb_dev", "wider_dev", "cmu_mit")
+MODELS = ("face", "viola-jones", "viola-jones-triangles", "hog", "eigenboost", "eigenface")
+PLOT = Path(__file__).parents[1] / "docs/images/accuracy-and-time.png"
+
+
+def on_opencv_5(peer, labels):
+    import json
+
+    words = [
+        os.environ["FACESWEEP_OPENCV5"],
+        "-B",
+        SHARED / "tools/peers.py",
+        peer,
+        labels,
+        "--output",
+        WORK / "5.jsonl",
+    ]
+    figures = json.loads(subprocess.run(words, capture_output=True, check=True).stdout)
+    both = score.read_labels(labels), score.read_detections(WORK / "5.jsonl")
+    return figures | {"ap_unfitted": score.score(*both, fit=False)["ap"], "ap_loose": score.score(*both, 0.3)["ap"]}
+
+
+def plot(results):
+    figure, panels = plt.subplots(1, 2, figsize=(12, 4.8), layout="constrained")
+    views = [
+        ("FDDB dev: found at 0.1 false a photo", 0, lambda figures: figures["recall_at"]["0.1"]),
+        ("WIDER dev: average precision", 1, lambda figures: figures["ap_unfitted"]),
+    ]
+    for panel, (title, column, accuracy) in zip(panels, views, strict=True):
+        points = [(name, row[column]["ms_per_image"], accuracy(row[column])) for name, row in results.items()]
+        for name, time, value in points:
+            is_ours = name.split(",")[0] in MODELS
+            panel.plot(time, value, "o" if is_ours else "s", color="#d55e00" if is_ours else "#0072b2")
+            offset = (-4, 6) if "OpenCV 5" in name or name in ("face", "haar-alt2") or "triangles" in name else (4, -10)
+            panel.annotate(name, (time, value), xytext=offset, textcoords="offset points", fontsize=8)
+        panel.set(title=title, xscale="log", xlabel="milliseconds a photo, one thread", ylim=(-0.05, 1.05))
+        panel.margins(x=0.12)
+        panel.grid(alpha=0.3)
+    figure.savefig(PLOT, dpi=100)
+
+
+def main():
+    runners = {name: ours(name) for name in MODELS} | {"hog, min_size=40": ours("hog", min_size=40)}
+    runners |= {name: make() for name, make in peers.PEERS.items()}
+    results = {name: [] for name in runners}
+    for labels in map(labels_of, SETS):
+        for name, detect in runners.items():
+            results[name].append(measure(detect, labels))
+    if "FACESWEEP_OPENCV5" in os.environ:
+        for peer in ("yunet-half", "yunet"):
+            results[f"{peer}, OpenCV 5"] = [on_opencv_5(peer, labels_of(name)) for name in SETS]
+    header = ["Detector", "FDDB found", "WIDER AP", "CMU at 10", "CMU at 50", "CMU AP 0.3", "FDDB ms", "WIDER ms"]
+    rows = (
+        [
+            name,
+            fddb["recall_at"]["0.1"],
+            wider["ap_unfitted"],
+            *(cmu["recall_at_count"][count] for count in ("10", "50")),
+            cmu["ap_loose"],
+            *(f"{figures['ms_per_image']:.3g}" for figures in (fddb, wider)),
+            *(
+                f"{results[peer][0]['ms_per_image'] / fddb['ms_per_image']:.2g}×"
+                for peer in ("haar-alt2", "yunet-half")
+            ),
+        ]
+        for name, (fddb, wider, cmu) in results.items()
+    )
+    print_table("Detectors", [*header, "FDDB speed to haar-alt2", "to yunet-half"], rows)
+    plot(results)

@@ -1,0 +1,180 @@
+"""Each scoring kernel against a slow, obvious version."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import texture
+from numpy.lib.stride_tricks import sliding_window_view
+
+import facesweep
+from facesweep.boxes import areas_of, overlaps, shared_areas
+from facesweep.catalogue import bundled_models
+from facesweep.features import channels
+from facesweep.grouping import distinct_objects, merge
+from facesweep.inspection.portrait import feature_weights
+from facesweep.methods.eigenface import NORMALISATIONS
+from facesweep.methods.ferns import VOTES_PER_UNIT
+from facesweep.methods.network import standardise
+from facesweep.simd import padded_copy, padded_empty
+
+
+@pytest.fixture(scope="module")
+def tile(portrait):
+    return padded_copy(np.asarray(portrait.convert("L").resize((100, 100)))[:76, :90])
+
+
+def windows_of(pixels, window):
+    """Every scanned window, and its x and y."""
+    views = sliding_window_view(pixels, (window.height, window.width))[:: window.stride, :: window.stride]
+    return views.reshape(-1, window.height, window.width), window.stride * np.indices(views.shape[:2]).reshape(2, -1).T[
+        :, ::-1
+    ]
+
+
+def assert_scan_gives(model, pixels, margins):
+    hits, (_, places) = model.scan(pixels), windows_of(pixels, model.window)
+    hits = hits[np.lexsort(hits.T[:2])]
+    assert np.isfinite(margins).any()
+    assert np.array_equal(hits[:, :2], places[np.isfinite(margins)])
+    assert np.allclose(hits[:, 2], margins[np.isfinite(margins)], atol=2e-3)
+
+
+@pytest.mark.parametrize("name", bundled_models())
+def test_a_scan_equals_the_model_on_extracted_windows(name, tile):
+    model = facesweep.load(name).model
+    pixels = padded_copy(tile.repeat(2, 0).repeat(2, 1)[:-2, :-2]) if name == "hog" else tile
+    pixels = padded_copy(pixels[:, : pixels.shape[1] - (pixels.shape[1] - model.window.width) % model.window.stride])
+    assert_scan_gives(model, pixels, model.margins(windows_of(pixels, model.window)[0]))
+
+
+@pytest.mark.parametrize("name", ["viola-jones", "viola-jones-triangles"])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_the_cascade_against_trees_walked_by_hand(name, stride, tile):
+    model = facesweep.load(name).model
+    model = replace(model, window=replace(model.window, stride=stride))
+    patches = windows_of(tile, model.window)[0].astype(float)
+    inner = patches[:, 1:-1, 1:-1]
+    alive, sums = inner.std((1, 2)) > model.flatness, np.zeros(len(patches))
+    starts = np.r_[0, model.tree_ends]
+    for first, end, least in zip([0, *model.stage_ends], model.stage_ends, model.stage_thresholds, strict=False):
+        rows = np.flatnonzero(alive)
+        for tree in range(first, end):
+            masks = np.array([feature_weights(model, node) for node in range(starts[tree], starts[tree + 1])])
+            values = (
+                np.tensordot(patches[rows], masks, ((1, 2), (1, 2)))
+                / (inner[rows].std((1, 2)) * inner[0].size)[:, None]
+            )
+            for row, row_values in zip(rows, values, strict=True):
+                child = 0
+                while True:
+                    node, side = starts[tree] + child, int(row_values[child] >= model.thresholds[starts[tree] + child])
+                    if not (child := model.children[node, side]):
+                        break
+                sums[row] += model.leaves[node, side]
+        alive &= sums >= least
+    assert_scan_gives(model, tile, np.where(alive, sums, -np.inf))
+
+
+def test_ferns_against_plain_indexing(tile):
+    ferns = facesweep.load("face").model.ferns
+    planes = padded_empty((channels.CHANNELS, channels.plane_size(*tile.shape)), np.uint8)
+    channels.compute_channels(tile, planes)
+    cells, margins = planes[:, : 38 * 45].reshape(-1, 38, 45).astype(int), []
+    for x, y in windows_of(tile, ferns.window)[1] // 2:
+        values = cells[ferns.cells[..., 0], y + ferns.cells[..., 1], x + ferns.cells[..., 2]]
+        outcomes = (values[..., 0] - values[..., 1] > ferns.thresholds) @ [8, 4, 2, 1]
+        sums = ferns.votes[np.arange(len(outcomes)), outcomes].cumsum(dtype=int)
+        margins.append(
+            sums[-1] / VOTES_PER_UNIT if (sums[ferns.stage_ends - 1] >= ferns.stage_thresholds).all() else -np.inf
+        )
+    assert_scan_gives(ferns, tile, np.array(margins))
+
+
+@pytest.mark.parametrize("name", ["screen", "judge"])
+def test_a_network_against_plain_convolutions(name, random):
+    network = getattr(facesweep.load("face").model, name)
+    colours = np.stack([texture(random, 7 * network.side, network.side) for _ in range(4)], -1) * np.uint8([1, 1, 1, 0])
+    crops = standardise(padded_copy(colours.view(np.uint32).reshape(7, network.side, network.side)))
+    values = crops[..., None].view(np.uint8).astype(float)
+    quarter = network.side // 4
+    middle = values[:, quarter:-quarter, quarter:-quarter, :3]
+    assert np.allclose(middle.mean((1, 2, 3)), 64, atol=0.5) and np.allclose(middle.std((1, 2, 3)), 21, atol=1)
+    for layer in network.layers:
+        fields = sliding_window_view(values, layer.weights.shape[:2], (1, 2))[:, :: layer.stride, :: layer.stride]
+        sums = np.tensordot(fields, layer.weights, ((4, 5, 3), (0, 1, 2))).astype(np.float32)
+        values = np.floor(sums * layer.scales + (layer.biases + np.float32(0.5))).clip(0, 127)
+    assert np.allclose(network.run(crops)[:, :6], values[:, 0, 0] @ network.head + network.head_biases, atol=1e-3)
+
+
+@pytest.mark.parametrize("normalisation", NORMALISATIONS)
+def test_every_eigenface_normalisation(normalisation, tile):
+    model = replace(facesweep.load("eigenface").model, normalisation=normalisation, floor=-1.0)
+    patches = windows_of(tile, model.window)[0]
+    assert_scan_gives(model, tile, model.margins(patches))
+    if normalisation == "plain":
+        rows, template = patches.reshape(len(patches), -1).astype(float), model.template.reshape(-1)
+        assert np.allclose(model.margins(patches), rows @ template / np.linalg.norm(rows, axis=1), atol=1e-4)
+
+
+def test_eigenboost_features_are_weights_and_reconstruction_error(tile):
+    model = facesweep.load("eigenboost").model
+    patches, basis = windows_of(tile, model.window)[0][::20], model.eigenfaces.reshape(len(model.eigenfaces), -1)
+    rows = patches.reshape(len(patches), -1).astype(float)
+    rows = (rows - rows.mean(1, keepdims=True)) / rows.std(1, keepdims=True)
+    weights = rows @ basis.T
+    assert np.allclose(model.features_of(patches).T, np.c_[weights, ((rows - weights @ basis) ** 2).mean(1)], atol=0.01)
+
+
+def random_boxes(random, count):
+    corners, sizes = random.uniform(-20, 300, (count, 2)), np.exp(random.uniform(2, 5, (count, 1)))
+    return np.hstack([corners, corners + sizes * random.uniform(0.6, 1.5, (count, 2))]), random.normal(size=count)
+
+
+def test_merging_against_greedy_suppression(random):
+    for overlap in (0.2, 0.3, 0.5):
+        boxes, scores = random_boxes(random, 400)
+        left, expected = np.argsort(-scores), []
+        while len(left):
+            is_member = overlaps(boxes[left[:1]], boxes[left])[0] > overlap
+            votes = np.exp(scores[left[is_member]] / 2)
+            expected.append([*votes @ boxes[left[is_member]] / votes.sum(), 2 * np.log(votes.sum()), left[0]])
+            left = left[~is_member]
+        assert np.allclose(np.column_stack(merge(boxes, scores, overlap, temperature=2.0)), expected)
+
+
+def test_no_reported_box_lies_inside_another(random):
+    for _ in range(10):
+        boxes = distinct_objects(*random_boxes(random, 150))[0]
+        inside = shared_areas(boxes, boxes) / areas_of(boxes)
+        assert len(boxes) > 10 and (inside - np.eye(len(boxes))).max() < 0.72
+
+
+SCRIPT = """
+import json, facesweep, facesweep.simd
+from facesweep.catalogue import bundled_models
+photo, names = facesweep.sample_photo(), bundled_models()
+found = {n: facesweep.detect(photo, n, threshold=0.1, min_size=40, rotations=n == "face") for n in names}
+print(json.dumps([facesweep.simd.LANES, {n: [d[:5] for d in found[n]] for n in names}]))
+"""
+
+
+def detections_with(**settings):
+    result = subprocess.run([sys.executable, "-c", SCRIPT], env=os.environ | settings, capture_output=True, check=True)
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("features", ["", "+avx2"])
+def test_other_processors_give_the_same_results(features):
+    from facesweep.simd.target import HAS_AVX2
+
+    if features and not HAS_AVX2:
+        pytest.skip("this processor has no AVX2")
+    lanes, theirs = detections_with(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=features)
+    assert lanes == 8
+    for name, ours in detections_with()[1].items():
+        assert len(ours) and np.allclose(ours, theirs[name], atol=1e-3), name

@@ -1,0 +1,204 @@
+import contextlib
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+from helpers import FACE, damaged, finds, texture
+
+import facesweep
+from facesweep import opencv
+from facesweep.boxes import from_xywh, overlaps
+from facesweep.catalogue import stock_cascades
+
+STOCK = stock_cascades()
+DEFAULT = STOCK["haarcascade_frontalface_default"]
+
+
+def rows(*columns):
+    return sorted(map(tuple, np.column_stack(columns).tolist())) if len(columns[0]) else []
+
+
+def assert_same(ours, theirs, image, **settings):
+    """Compares all three calls, and returns the number of boxes."""
+    expected = rows(*theirs.detectMultiScale2(image, **settings))
+    assert rows(*ours.detectMultiScale2(image, **settings)) == expected, settings
+    weighed = (each.detectMultiScale3(image, outputRejectLevels=True, **settings) for each in (ours, theirs))
+    assert rows(*next(weighed)) == rows(*next(weighed)), settings
+    return len(expected)
+
+
+@pytest.fixture(scope="module")
+def bgr(portrait):
+    return np.ascontiguousarray(np.asarray(portrait)[..., ::-1])
+
+
+def test_the_golden_case(bgr):
+    classifier = opencv.CascadeClassifier(opencv.data.haarcascades + "haarcascade_frontalface_default.xml")
+    boxes, expected = classifier.detectMultiScale(bgr), cv2.CascadeClassifier(str(DEFAULT)).detectMultiScale(bgr)
+    assert boxes.dtype == np.int32 and rows(boxes) == rows(expected)
+    assert overlaps(from_xywh(boxes), from_xywh(np.array([[177, 66, 95, 95]]))).max() > 0.9
+    assert classifier.getOriginalWindowSize() == (24, 24) and not classifier.empty()
+
+
+@pytest.mark.parametrize("name", STOCK)
+def test_every_stock_cascade_gives_identical_results(name, bgr):
+    ours, theirs = opencv.CascadeClassifier(name), cv2.CascadeClassifier(str(STOCK[name]))
+    assert_same(ours, theirs, bgr[:251, 100:411], minNeighbors=0)
+    assert_same(ours, theirs, bgr[::2, ::2], scaleFactor=1.21, minNeighbors=1, minSize=(22, 22), maxSize=(120, 150))
+
+
+def test_lbp_cascades_are_among_those_compared():
+    if not any(name.startswith("lbp") for name in STOCK):
+        pytest.skip("OpenCV's LBP cascades are absent; Debian's opencv-data has them")
+    assert finds(facesweep.detect(facesweep.sample_photo(), "lbpcascade_frontalface"))
+
+
+def loosened(tmp_path, name, stages):
+    """A stock cascade's first stages, which pass windows everywhere and so show every difference in the scan."""
+    from xml.etree import ElementTree
+
+    tree = ElementTree.parse(STOCK[name])
+    del tree.getroot()[0].find("stages")[stages:]
+    (tmp_path / "loose.xml").write_bytes(b'<?xml version="1.0"?>\n' + ElementTree.tostring(tree.getroot()))
+    return tmp_path / "loose.xml"
+
+
+@pytest.mark.parametrize("name", ["haarcascade_frontalface_alt2", "haarcascade_smile", "haarcascade_fullbody"])
+def test_odd_geometries_and_settings(name, tmp_path, random):
+    path = loosened(tmp_path, name, 2)
+    ours, theirs, total = opencv.CascadeClassifier(path), cv2.CascadeClassifier(str(path)), 0
+    for _ in range(60):
+        image = texture(random, *random.integers(10, 110, 2)) // random.choice([1, 1, 5])
+        total += assert_same(
+            ours,
+            theirs,
+            np.dstack([image] * random.choice([1, 3, 4])).astype(np.uint8),
+            scaleFactor=random.choice([1.05, 1.1, 1.3, 2.0]),
+            minNeighbors=int(random.choice([0, 0, 1, 3])),
+            minSize=random.choice([0, 0, 30, 70], 2).tolist(),
+            maxSize=random.choice([0, 0, 25, 60], 2).tolist(),
+            flags=opencv.CASCADE_FIND_BIGGEST_OBJECT,
+        )
+    assert total > 1000
+
+
+def test_research_photos_give_identical_results(shared):
+    photos = sorted((shared / "data/fddb_dev/images").iterdir())[:: 575 // len(STOCK)]
+    total = 0
+    for path, photo in zip(STOCK.values(), photos, strict=False):
+        total += assert_same(opencv.CascadeClassifier(path), cv2.CascadeClassifier(str(path)), cv2.imread(str(photo)))
+    assert total > 10
+
+
+def test_group_rectangles(random):
+    for threshold in (0, 1, 2, 4) * 10:
+        seeds = random.integers(5, 90, (8, 4))
+        rectangles = (seeds[random.integers(8, size=60)] + random.integers(-3, 4, (60, 4))).tolist()
+        eps = random.choice([0.1, 0.2, 0.5])
+        pair = opencv.groupRectangles(rectangles, threshold, eps), cv2.groupRectangles(rectangles, threshold, eps)
+        assert all(map(np.array_equal, *pair))
+    assert opencv.groupRectangles([], 1) == ((), ())
+
+
+def test_empty_results_are_opencvs(bgr):
+    ours, theirs = opencv.CascadeClassifier(DEFAULT), cv2.CascadeClassifier(str(DEFAULT))
+    for call in ("detectMultiScale", "detectMultiScale2", "detectMultiScale3"):
+        assert getattr(ours, call)(bgr[:9, :9]) == getattr(theirs, call)(bgr[:9, :9])
+
+
+def test_it_is_thread_safe_stable_and_pickles(bgr):
+    classifier = opencv.CascadeClassifier(DEFAULT)
+    with ThreadPoolExecutor(4) as pool:
+        copies = [classifier] * 6 + [pickle.loads(pickle.dumps(classifier))]
+        results = list(pool.map(lambda each: each.detectMultiScale(bgr, minNeighbors=0).tolist(), copies))
+    assert len(results[0]) > 20 and all(result == results[0] for result in results)
+
+
+def test_clear_errors(bgr):
+    with pytest.raises(facesweep.ImageError, match="None"):
+        opencv.CascadeClassifier(DEFAULT).detectMultiScale(None)
+    with pytest.raises(facesweep.ImageError, match="uint8"):
+        opencv.CascadeClassifier(DEFAULT).detectMultiScale(bgr / 255)
+    with pytest.raises(ValueError, match="scaleFactor"):
+        opencv.CascadeClassifier(DEFAULT).detectMultiScale(bgr, 1.0)
+    with pytest.raises(facesweep.ModelError, match="empty"):
+        opencv.CascadeClassifier().detectMultiScale(bgr)
+
+
+BOMB = '<?xml version="1.0"?><!DOCTYPE a [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;&a;">]><opencv_storage>&b;</opencv_storage>'
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda text: text[:50_000], "cut short"),
+        (lambda text: "<!DOCTYPE html><html><body>GitHub</body></html>", "web pages"),
+        (lambda text: "<html></html>", "not an OpenCV cascade"),
+        (lambda text: BOMB, "entity bombs"),
+        (lambda text: text.replace("0 -1 0 ", "0 -1 99999 ", 1), "feature index is out of range"),
+        (lambda text: text.replace("6 4 12 9 -1.", "16 4 12 9 -1.", 1), "outside the window"),
+        (lambda text: text.replace(">HAAR<", ">HOG<"), "HOG"),
+    ],
+)
+def test_bad_xml(tmp_path, change, cause):
+    (tmp_path / "bad.xml").write_text(change(DEFAULT.read_text()))
+    with pytest.raises(facesweep.ModelError, match=f"bad.xml: .*{cause}"):
+        opencv.CascadeClassifier(tmp_path / "bad.xml")
+
+
+@pytest.mark.parametrize("name", ["haarcascade_license_plate_rus_16stages", "exported", "lbpcascade_silverware"])
+def test_fuzzed_xml_is_refused_or_runs(name, tmp_path, random, bgr):
+    from facesweep.formats.opencv_export import write_cascade
+    from facesweep.inspection.facts import _cut_short
+
+    if name == "exported":  # small, with trees and tilted features
+        write_cascade(
+            list(_cut_short(facesweep.load("haarcascade_lefteye_2splits").model))[2][1], tmp_path / "seed.xml"
+        )
+    elif name not in STOCK:
+        pytest.skip("OpenCV's LBP cascades are absent")
+    data, ran = b" ".join(STOCK.get(name, tmp_path / "seed.xml").read_bytes().split()), 0
+    for _ in range(300):
+        words = data.split(b" ")
+        words[random.integers(len(words))] = random.choice([b"-1", b"0", b"2", b"19", b"300", b"1e40", b"nan", b""])
+        (tmp_path / "fuzzed.xml").write_bytes(b" ".join(words) if random.random() < 0.7 else damaged(data, random))
+        with contextlib.suppress(facesweep.ModelError):
+            opencv.CascadeClassifier(tmp_path / "fuzzed.xml").detectMultiScale(bgr[:90, :90])
+            ran += 1
+    assert 0 < ran < 300
+
+
+def test_stock_cascades_run_natively_without_importing_opencv():
+    script = (
+        "import sys, facesweep as f; print(len(f.detect(f.sample_photo(), 'haarcascade_eye')), 'cv2' in sys.modules)"
+    )
+    count, imported = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split()
+    assert int(count) >= 2 and imported == b"False"
+    assert finds(facesweep.detect(facesweep.sample_photo(), DEFAULT))
+
+
+def test_opencv_finds_the_same_face_with_our_exported_cascade(run, bgr):
+    assert run("export", "viola-jones", "--output", "ours.xml").exit_code == 0
+    theirs = cv2.CascadeClassifier("ours.xml")
+    boxes = theirs.detectMultiScale(bgr)
+    assert len(boxes) == 1 and overlaps(from_xywh(boxes), FACE[None])[0, 0] > 0.55
+    assert assert_same(opencv.CascadeClassifier("ours.xml"), theirs, bgr, minNeighbors=0) > 4
+    assert run("export", "viola-jones", "--output", "ours.xml").exit_code == 2
+
+
+def test_an_old_format_cascade_exports_unchanged(run, bgr):
+    for name in ("haarcascade_license_plate_rus_16stages", "haarcascade_eye_tree_eyeglasses"):
+        run("export", name, "--output", f"{name}-copy.xml")
+        assert_same(
+            cv2.CascadeClassifier(f"{name}-copy.xml"), cv2.CascadeClassifier(str(STOCK[name])), bgr, minNeighbors=0
+        )
+
+
+@pytest.mark.parametrize(("name", "reason"), [("face", "only Haar"), ("viola-jones-triangles", "triangle")])
+def test_export_names_its_reason_for_refusing(run, tmp_path, name, reason):
+    result = run("export", name, "--output", "x.xml")
+    assert result.exit_code == 1 and reason in result.stderr and not list(tmp_path.iterdir())

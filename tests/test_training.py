@@ -1,0 +1,167 @@
+import logging
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from helpers import scene, texture, write_scenes
+from PIL import Image
+
+import facesweep
+from facesweep.cli import train as command
+from facesweep.methods.eigenface import NORMALISATIONS
+from facesweep.training import journey, learners
+from facesweep.training.run import Run
+
+QUICK = {
+    "ferns": {"size": 24},
+    "viola-jones": {"size": 24},
+    "viola-jones-triangles": {"size": 24},
+    "hog": {"templates": 2, "rounds": 2},
+    "eigenface": {},
+    "eigenboost": {"size": 48, "components": (5, 12)},
+}
+
+
+@pytest.fixture(scope="module")
+def scenes(tmp_path_factory):
+    return write_scenes(tmp_path_factory.mktemp("train"), 25)
+
+
+@pytest.fixture(scope="module")
+def unseen(tmp_path_factory):
+    return write_scenes(tmp_path_factory.mktemp("test"), 15, seed=1)
+
+
+@pytest.fixture
+def log(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("facesweep"), "propagate", True)
+    caplog.set_level(logging.INFO, "facesweep")
+    return caplog
+
+
+def test_the_command_offers_what_the_library_has():
+    assert (tuple(journey.METHODS), learners.LEARNERS, NORMALISATIONS) == (
+        command.METHODS,
+        command.LEARNERS,
+        command.NORMALISATIONS,
+    )
+
+
+@pytest.mark.parametrize("method", QUICK)
+def test_every_method_learns_from_fifty_objects(method, scenes, unseen, tmp_path):
+    facesweep.train(scenes, output=tmp_path / "wheel.npz", method=method, **QUICK[method])
+    figures = facesweep.evaluate(unseen, tmp_path / "wheel.npz").figures()
+    assert figures["average_precision"] > 0.9 and figures["detection_rate"] > 0.6 and figures["precision"] > 0.8
+    assert [path.name for path in tmp_path.iterdir()] == ["wheel.npz"]
+
+
+@pytest.mark.parametrize("learner", learners.LEARNERS[1:])
+def test_every_learner(learner, scenes, unseen):
+    detector = facesweep.train(scenes, method="viola-jones", learner=learner, size=12)
+    assert facesweep.evaluate(unseen, detector).average_precision > 0.8
+
+
+def test_a_seed_gives_one_model_on_any_number_of_threads(scenes):
+    first, second, other = (
+        facesweep.train(scenes, size=8, threads=t, seed=s).model for t, s in [(1, 0), (3, 0), (2, 1)]
+    )
+    assert np.array_equal(first.votes, second.votes) and first.calibration == second.calibration
+    assert not np.array_equal(first.votes, other.votes)
+
+
+def write_crops(random, count=50):
+    Path("yes").mkdir(), Path("no").mkdir()
+    for number in range(count):
+        picture, boxes = scene(random, 1)
+        picture.crop(tuple(boxes[0])).save(f"yes/{number}.png")
+        scene(random, 0)[0].save(f"no/{number}.png")
+
+
+def test_crops_train_a_cascade_that_opencv_runs(run, random):
+    write_crops(random)
+    Image.new("L", (200, 20)).save("yes/odd.png")
+    words = "train", "--positives", "yes", "--negatives", "no", "--method", "viola-jones", "--size", 48, "-o", "m.npz"
+    result = run(*words)
+    assert result.exit_code == 0 and "odd.png: the box" in result.stderr and "Average precision" in result.stderr
+    before = Path("m.npz").read_bytes()
+    assert run(*words).exit_code == 2 and Path("m.npz").read_bytes() == before
+    run("export", "m.npz", "--output", "m.xml")
+    picture, boxes = scene(random, 2)
+    found = cv2.CascadeClassifier("m.xml").detectMultiScale(np.asarray(picture))
+    assert all(np.abs(np.asarray(found)[:, :2] - box[:2]).max(1).min() < 6 for box in boxes)
+
+
+@pytest.mark.parametrize("method", ["ferns", "hog"])
+def test_one_tiny_negative_image_ends_with_the_reason_and_a_model(run, random, method):
+    write_crops(random)
+    Path("tiny").mkdir()
+    Image.fromarray(texture(random, 12, 12)).save("tiny/only.png")
+    result = run("train", "--positives", "yes", "--negatives", "tiny", "--output", "m.npz", "--method", method)
+    assert result.exit_code == 0 and "no more false detections" in result.stderr and facesweep.load("m.npz")
+
+
+@pytest.mark.parametrize("method", ["ferns", "viola-jones", "hog"])
+def test_objects_of_twelve_to_one(tmp_path, method):
+    options = {"size": (1100, 90), "aspect": 12}
+    detector = facesweep.train(write_scenes(tmp_path / "a", 15, **options), method=method, **QUICK[method])
+    assert detector.model.window.aspect == pytest.approx(12, rel=0.05)
+    assert facesweep.evaluate(write_scenes(tmp_path / "b", 8, seed=1, **options), detector).average_precision > 0.8
+
+
+def test_the_time_budget(scenes, log):
+    assert len(facesweep.train(scenes, minutes=1e-4).model.votes) == 4 and "time budget" in log.text
+
+
+@pytest.mark.parametrize("method", ["ferns", "hog"])
+def test_resuming_and_refusing_changed_data(tmp_path, monkeypatch, log, method):
+    labels, save = write_scenes(tmp_path / "data", 12), Run.save
+    options = {"output": tmp_path / "m.npz", "method": method, **QUICK[method]}
+
+    def save_and_stop(self, model, step):
+        save(self, model, step)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Run, "save", save_and_stop)
+        facesweep.train(labels, **options)
+    with pytest.raises(facesweep.OutputError, match="unfinished"):
+        facesweep.train(labels, **options)
+    original = (tmp_path / "data/3.png").read_bytes()
+    (tmp_path / "data/3.png").write_bytes((tmp_path / "data/4.png").read_bytes())
+    with pytest.raises(facesweep.DataError, match="changed"):
+        facesweep.train(labels, resume=True, **options)
+    (tmp_path / "data/3.png").write_bytes(original)
+    log.clear()
+    facesweep.train(labels, resume=True, **options)
+    assert "Resuming" in log.text and "Stage 1," not in log.text and "Round 1 " not in log.text
+    assert (tmp_path / "m.npz").exists() and not (tmp_path / "m.npz.checkpoint").exists()
+
+
+def test_problems_are_reported_before_the_work(run):
+    labels = write_scenes(Path("data"), 6)
+    Path("data/2.png").write_bytes(Path("data/2.png").read_bytes()[:2000])
+    result = run("train", labels, "--output", "m.npz")
+    assert result.exit_code == 1 and "2.png" in result.stderr and "Stage" not in result.stderr
+    assert run("train", labels, "--output", "m.npz", "--cell-size", 4).exit_code == 2
+    assert run("train", "--output", "m.npz").exit_code == 2
+    assert [path.name for path in Path().iterdir()] == ["data"]
+
+
+def test_a_network_is_learned_and_survives_quantisation(scenes, tmp_path):
+    pytest.importorskip("torch", reason="the networks extra is not installed")
+    from functools import partial
+
+    from facesweep.training.crops import CropSource
+    from facesweep.training.networks import Plan, train_network
+    from facesweep.training.sampling import Sampler
+    from facesweep.training.verified import mistake_finder
+
+    ferns = facesweep.train(scenes, size=4).model
+    source = CropSource(Sampler(facesweep.read_labels(scenes).photos), ferns.window, 16, 1.5, 0.1)
+    plan = Plan([(4, 2, 32), (3, 2, 32), (3, 1, 32)], 3, 3000, 3000, mine_every=9, batch=64)
+    network = train_network(plan, source, partial(mistake_finder, ferns, False), tmp_path / "network.pt")
+    pixels, answers = source.draw(300, 300, np.random.default_rng(1))
+    outputs, is_known = network.run(pixels), np.isfinite(answers[:, 0])
+    assert ((outputs[:, 0] > 0) == answers[:, 0])[is_known].mean() > 0.95
+    assert np.abs(outputs[:, 1:3] - answers[:, 1:3])[answers[:, 0] == 1].mean() < 0.05

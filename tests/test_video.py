@@ -1,0 +1,152 @@
+import json
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from helpers import FACE, finds
+
+import facesweep
+from facesweep.formats import video
+from facesweep.jobs.tracking import Tracker
+from facesweep.jobs.video_redaction import Coverage
+
+STEP = 2
+
+
+def panning(portrait, count=24):
+    """Frames in which the face moves right by STEP pixels each."""
+    half = np.asarray(portrait.resize((256, 256)))[:180]
+    return [np.roll(np.pad(half, ((0, 0), (0, 64), (0, 0))), STEP * number, 1) for number in range(count)]
+
+
+def face_in(number):
+    return FACE / 2 + [STEP * number, 0, STEP * number, 0]
+
+
+def write(path, frames, times=None, audio=None, rotation=0, second_picture=False):
+    with av.open(str(path), "w") as file:
+        file.metadata["location"] = "+51.5000-000.1000/"
+        streams = [
+            file.add_stream("libx264", 25, {"crf": "15", "preset": "ultrafast"}) for _ in range(1 + second_picture)
+        ]
+        for stream in streams:
+            stream.height, stream.width = frames[0].shape[:2]
+            stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+            stream.pix_fmt = "yuv444p" if stream.width % 2 else "yuv420p"
+            if rotation:
+                stream.set_display_rotation(rotation)
+        sound = file.add_stream(audio, 48000, layout="mono") if audio else None
+        for stream in streams:
+            for pixels, milliseconds in zip(frames, times or range(0, 40 * len(frames), 40), strict=True):
+                frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
+                frame.pts, frame.time_base = milliseconds, Fraction(1, 1000)
+                file.mux(stream.encode(frame))
+            file.mux(stream.encode())
+        if sound:
+            tone = av.AudioFrame.from_ndarray(np.sin(np.arange(48000, dtype=np.float32) / 9)[None] / 2, "flt", "mono")
+            tone.sample_rate, tone.pts = 48000, 0
+            file.mux([*sound.encode(tone), *sound.encode()])
+    return path
+
+
+def sound_of(path):
+    with av.open(str(path)) as file:
+        return np.concatenate([frame.to_ndarray()[0] for frame in file.decode(audio=0)])
+
+
+def is_black(pixels, box):
+    left, top, right, bottom = np.asarray(box).astype(int)
+    return pixels[top:bottom, left:right].max() < 24
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180, -90])
+def test_frames_have_times_tracks_and_their_displayed_rotation(portrait, tmp_path, rotation):
+    stored = [np.rot90(frame, -rotation // 90) for frame in panning(portrait, 8)]
+    results = list(facesweep.detect_video(write(tmp_path / "clip.mp4", stored, rotation=rotation)))
+    assert [result.time for result in results] == pytest.approx(np.arange(8) * 0.04)
+    assert all(finds(r.detections, face_in(r.frame)) and r.detections[0].track == 1 for r in results)
+
+
+def test_the_command_streams_frames_draws_and_resumes(run, portrait):
+    write("clip.mp4", panning(portrait), audio="aac")
+    assert run("detect", "clip.mp4", "--output", "all.jsonl", "--draw", "drawn").exit_code == 0
+    text = Path("all.jsonl").read_text()
+    last = json.loads(text.splitlines()[-1])
+    assert (last["frame"], last["time"], last["detections"][0]["track"]) == (23, 0.92, 1)
+    drawn = list(video.read_frames("drawn/clip.mp4"))
+    assert len(drawn) == 24 and (np.abs(drawn[5].pixels - np.array([40, 220, 90])).sum(2) < 90).sum() > 50
+    Path("part.jsonl").write_text(text[:1000])
+    run("detect", "clip.mp4", "--output", "part.jsonl", "--resume")
+    assert Path("part.jsonl").read_text() == text
+    assert "frame,time,track" in run("detect", "clip.mp4", "--format", "csv").stdout
+
+
+def test_a_camera(monkeypatch):
+    monkeypatch.setattr(video, "_CAMERAS", {"linux": ("lavfi", "color=size=64x48:duration={}:rate=5")})
+    assert [result.pixels.shape for result in facesweep.detect_video("camera:1")] == [(48, 64, 3)] * 5
+
+
+@pytest.mark.parametrize(("source", "target"), [("in.mp4", "out.mp4"), ("in.mkv", "out.mkv"), ("in.mov", "out.mov")])
+def test_redaction_keeps_sound_and_timing_and_nothing_else(portrait, tmp_path, source, target):
+    times = np.cumsum([0, *[20, 70, 33] * 8])[:24].tolist()
+    write(tmp_path / source, panning(portrait), times, audio="aac", second_picture=True)
+    assert facesweep.redact(tmp_path / source, tmp_path / target) >= 1
+    before, after = (list(video.read_frames(tmp_path / name)) for name in (source, target))
+    assert [frame.time for frame in after] == pytest.approx([frame.time for frame in before], abs=1e-3)
+    assert all(is_black(frame.pixels, face_in(frame.number)) for frame in after)
+    assert np.abs(after[9].pixels[150:].astype(int) - before[9].pixels[150:]).mean() < 6
+    assert np.array_equal(sound_of(tmp_path / source), sound_of(tmp_path / target))
+    with av.open(str(tmp_path / target)) as file:
+        assert [stream.type for stream in file.streams] == ["video", "audio"]
+    assert b"51.5000" not in (tmp_path / target).read_bytes() and b"loci" not in (tmp_path / target).read_bytes()
+
+
+def test_sound_that_the_container_cannot_hold_is_encoded_anew(portrait, tmp_path):
+    write(tmp_path / "in.mkv", [frame[:179, :301] for frame in panning(portrait, 5)], audio="pcm_s16le")
+    for name in ("out.webm", "out.mp4"):
+        facesweep.redact(tmp_path / "in.mkv", tmp_path / name, rotations=False)
+        assert len(sound_of(tmp_path / name)) == pytest.approx(48000, abs=2100)
+        assert next(video.read_frames(tmp_path / name)).pixels.shape == (179, 301, 3)
+
+
+def test_a_face_stays_covered_where_it_is_missed(portrait, tmp_path):
+    frames = panning(portrait, 40)
+    for number in (*range(6), *range(14, 26), *range(34, 40)):
+        frames[number] = np.full_like(frames[0], 128)
+    facesweep.redact(write(tmp_path / "silent.mp4", frames), tmp_path / "out.mp4")
+    assert all(is_black(frame.pixels, face_in(frame.number)) for frame in video.read_frames(tmp_path / "out.mp4"))
+
+
+def test_an_upside_down_face_is_covered_in_every_frame(portrait, tmp_path):
+    facesweep.redact(write(tmp_path / "in.mp4", [f[::-1, ::-1] for f in panning(portrait)]), tmp_path / "out.mp4")
+    assert all(is_black(f.pixels[::-1, ::-1], face_in(f.number)) for f in video.read_frames(tmp_path / "out.mp4"))
+
+
+def test_a_broken_video_leaves_no_output(run, portrait):
+    Path("cut.mp4").write_bytes(Path(write("in.mp4", panning(portrait))).read_bytes()[:9000])
+    Path("cut.mkv").write_bytes(Path(write("in.mkv", panning(portrait, 60))).read_bytes()[:40_000])
+    Path("text.mp4").write_text("not a video")
+    for name in ("cut.mp4", "cut.mkv", "text.mp4", "missing.mp4"):
+        result = run("redact", name, "--output", "out/clip.mp4")
+        assert result.exit_code == 1 and name in result.stderr and not list(Path().glob("out/*"))
+
+
+def test_tracks_follow_their_objects_and_end():
+    tracker, box = Tracker(), np.array([0.0, 0, 20, 20])
+    assert tracker(np.array([box, box + 100]), 0.0).tolist() == [1, 2]
+    assert tracker(np.array([box + 104]), 0.1).tolist() == [2]
+    assert tracker(np.array([box + 108, box + 9, box + 300]), 0.2).tolist() == [2, 1, 3]
+    assert tracker(np.array([box + 9]), 5.0).tolist() == [4]
+
+
+def test_coverage_ends_after_its_lead():
+    coverage = Coverage(np.array([[1, 2.0, 0, 0, 20, 20], [1, 3.0, 50, 0, 70, 20]]))
+    assert [len(coverage(time)) > 0 for time in (1.4, 1.6, 2.0, 2.5, 3.0, 3.4, 3.6)] == [0, 1, 1, 1, 1, 1, 0]
+    assert coverage(2.5).tolist() == [[0, 0, 70, 20]] and coverage(3.4)[:, 2].max() > 90
+
+
+def test_the_research_clip_has_one_track(shared):
+    results = list(facesweep.detect_video(shared / "data/one_face.mkv"))
+    assert len(results) > 30 and {tuple(result.detections.tracks) for result in results} == {(1,)}
