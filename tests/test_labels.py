@@ -66,7 +66,8 @@ def test_csv_as_people_save_it(folder, change):
 
 
 def test_csv_with_image_sizes_beside_corners(folder):
-    text = "filename,width,height,class,xmin,ymin,xmax,ymax\na b.jpg,200,100,cat,10,20,40.5,60\nc.jpg,200,100,dog,1,1,9,9\n"
+    text = "filename,width,height,class,xmin,ymin,xmax,ymax\n"
+    text += "a b.jpg,200,100,cat,10,20,40.5,60\nc.jpg,200,100,dog,1,1,9,9\n"
     assert_read(read(folder, {"labels.csv": text}, class_name="Cat"), ignored=[])
     with pytest.raises(facesweep.DataError, match=r"--class: cat \(1\), dog \(1\)"):
         read(folder, {"labels.csv": text})
@@ -77,6 +78,12 @@ def test_csv_with_image_sizes_beside_corners(folder):
 def test_paths_relative_to_the_working_folder(folder, monkeypatch):
     monkeypatch.chdir(folder.parent)
     assert_read(read(folder, {"lists/labels.csv": CLEAN.replace("images/", "set/images/")}))
+
+
+def test_accents_typed_on_another_system(folder):
+    (folder / "images/c.jpg").rename(folder / "images/\u00e9.jpg")
+    text = "image,x,y,w,h,class\nimages/e\u0301.jpg,1,1,9,9,caf\u00e9\nimages/\u00e9.jpg,20,1,9,9,Cafe\u0301\n"
+    assert [len(photo.boxes) for photo in read(folder, {"labels.csv": text}).photos] == [2]
 
 
 def test_coco(folder):
@@ -97,8 +104,9 @@ def test_pascal_voc(folder):
         inner = "".join(f"<{tag}>{value}</{tag}>" for tag, value in corners)
         return f"<object><name>cat</name><difficult>{difficult}</difficult><bndbox>{inner}</bndbox></object>"
 
+    things = thing(BOX, 0) + thing(IGNORED, 1)
     files = {
-        "Annotations/a b.xml": f"<annotation><filename>old.jpg</filename>{thing(BOX, 0)}{thing(IGNORED, 1)}</annotation>",
+        "Annotations/a b.xml": f"<annotation><filename>old.jpg</filename>{things}</annotation>",
         "Annotations/c.xml": "<annotation><filename>c.jpg</filename></annotation>",
     }
     assert_read(read(folder, files, "Annotations"))

@@ -129,7 +129,7 @@ def test_clear_errors(bgr):
         opencv.CascadeClassifier().detectMultiScale(bgr)
 
 
-BOMB = '<?xml version="1.0"?><!DOCTYPE a [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;&a;">]><opencv_storage>&b;</opencv_storage>'
+BOMB = '<!DOCTYPE a [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;&a;">]><opencv_storage>&b;</opencv_storage>'
 
 
 @pytest.mark.parametrize(

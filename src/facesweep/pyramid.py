@@ -123,10 +123,11 @@ class Octaves:
     def patches(self, frames: np.ndarray, width: int, height: int) -> np.ndarray:
         """The patches that `frames` place, with a pixel's channels in one uint32."""
         patches = padded_empty((len(frames), height, width), np.uint32)
-        octaves = np.minimum(np.maximum(np.frexp(np.hypot(frames[:, 4], frames[:, 5]))[1] - 1, 0), len(self.images) - 1)
-        frames = frames / (1 << octaves)[:, None]
-        for octave in set(octaves.tolist()):
-            warp_into(patches, self.images[octave], frames, np.flatnonzero(octaves == octave))
+        for octave, image in enumerate(self.images):
+            reduction = float(1 << octave)
+            steps = reduction if octave else 0.0, math.inf if image is self.images[-1] else 2 * reduction
+            if not warp_into(patches, image, frames, reduction, steps):
+                break
         return patches
 
 

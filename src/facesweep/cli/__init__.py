@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import io
+import sys
 from typing import Any
 
 import click
@@ -9,15 +11,16 @@ import click
 from facesweep.cli import classify, detect, evaluate, export, inspect, models, redact, train
 from facesweep.cli.messages import show_log
 from facesweep.errors import FacesweepError
+from facesweep.formats.text import printable
 
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
-        except FacesweepError as error:
-            from facesweep.formats.text import printable
-
+        except BrokenPipeError:
+            raise
+        except (FacesweepError, OSError) as error:
             raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
 
 
@@ -26,6 +29,8 @@ class _Commands(click.Group):
 def main() -> None:
     """Find faces, or any object that you train it on, in photos and video."""
     show_log()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not fit the terminal's encoding
     # Collecting among the objects that Numba's import makes, then and at exit, takes longer than a detection.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

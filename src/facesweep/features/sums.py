@@ -51,7 +51,7 @@ def rectangle_corners(rectangles: np.ndarray, tilted: np.ndarray | bool = False)
     x, y, width, height = np.moveaxis(rectangles, -1, 0)
     xs = np.where(tilted, [x, x - height, x + width, x + width - height], [x, x + width, x, x + width])
     ys = np.where(tilted, [y, y + height, y + width, y + width + height], [y, y, y + height, y + height])
-    planes = np.broadcast_to(np.where(tilted, TILTED, SUMS), xs.shape)
+    planes = np.broadcast_to(np.where(tilted, TILTED, SUMS).astype(xs.dtype), xs.shape)
     return np.moveaxis(np.stack([planes, xs, ys], -1), 0, -2)
 
 

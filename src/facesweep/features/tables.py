@@ -20,6 +20,7 @@ from facesweep.simd import (
     SHORT_LANES,
     Scratch,
     convert,
+    count_bits,
     every,
     inline,
     kernel,
@@ -57,10 +58,7 @@ def make_layout(planes: int, stride: int, width: int) -> Layout:
 
 @inline
 def entry_offset(layout: Layout, plane: int, x: int, y: int) -> int:
-    slot = 0
-    for earlier in range(plane):
-        slot += layout.planes >> earlier & 1
-    odd = layout.stride - 1
+    slot, odd = count_bits(layout.planes & ((1 << plane) - 1)), layout.stride - 1
     return y * layout.row_pitch + (slot * layout.stride + (x & odd)) * layout.phase_pitch + (x >> odd)
 
 

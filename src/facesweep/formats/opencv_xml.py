@@ -1,5 +1,6 @@
 """Reading OpenCV's two XML formats for cascades."""
 
+import gc
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
@@ -42,14 +43,23 @@ def _text(element: Element, tag: str) -> str:
     return (_child(element, tag).text or "").strip()
 
 
-def _numbers(words: list[str], per_row: int, what: str) -> np.ndarray:
+def _number_lists(texts: list[str], what: str) -> tuple[np.ndarray, np.ndarray]:
+    """All the texts' numbers, and how many each has. They are parsed in one call, with a NaN after each text."""
     try:
-        numbers = np.array(words, np.float64).reshape(-1, per_row)
-    except ValueError as error:
-        raise ModelError(f"{what} must be numbers in groups of {per_row} ({error})") from None
-    if not (np.abs(numbers) < 1e30).all():
-        raise ModelError(f"{what} hold a number that is not finite")
-    return numbers
+        numbers = np.fromstring(" nan ".join([*texts, ""]), sep=" ") if texts else np.empty(0)
+    except ValueError:
+        numbers = np.empty(0)
+    is_end = np.isnan(numbers)
+    if is_end.sum() != len(texts) or not (np.abs(numbers[~is_end]) < 1e30).all():
+        raise ModelError(f"{what} must hold only finite numbers")
+    return numbers[~is_end], np.diff(np.flatnonzero(is_end), prepend=-1) - 1
+
+
+def _rows(texts: list[str], length: int, what: str) -> np.ndarray:
+    numbers, counts = _number_lists(texts, what)
+    if (counts != length).any():
+        raise ModelError(f"{what} number {(counts != length).argmax()} does not hold {length} numbers")
+    return numbers.reshape(-1, length)
 
 
 def _integers(numbers: np.ndarray, low: int, high: int, what: str) -> np.ndarray:
@@ -60,61 +70,49 @@ def _integers(numbers: np.ndarray, low: int, high: int, what: str) -> np.ndarray
 
 
 def _new_trees(root: Element, trees: list[Element], per_node: int) -> _Trees:
-    nodes = [_text(tree, "internalNodes").split() for tree in trees]
-    leaves = [_text(tree, "leafValues").split() for tree in trees]
-    for number, (node_words, leaf_words) in enumerate(zip(nodes, leaves, strict=True)):
-        if not node_words or len(node_words) != per_node * (len(leaf_words) - 1):
-            raise ModelError(f"weak classifier {number} needs {per_node} numbers a node, and one leaf more than nodes")
-    return _Trees(
-        _numbers([word for words in nodes for word in words], per_node, "<internalNodes>"),
-        _numbers([word for words in leaves for word in words], 1, "<leafValues>")[:, 0],
-        np.array([len(words) - 1 for words in leaves]),
-        list(_child(root, "features")),
-    )
+    nodes, node_numbers = _number_lists([tree.findtext("internalNodes", "") for tree in trees], "<internalNodes>")
+    leaves, leaf_counts = _number_lists([tree.findtext("leafValues", "") for tree in trees], "<leafValues>")
+    wrong = (node_numbers == 0) | (node_numbers != per_node * (leaf_counts - 1))
+    if wrong.any():
+        raise ModelError(f"classifier {wrong.argmax()} needs {per_node} numbers a node, and one leaf more than nodes")
+    return _Trees(nodes.reshape(-1, per_node), leaves, leaf_counts - 1, list(_child(root, "features")))
 
 
 def _old_trees(trees: list[Element]) -> _Trees:
-    words: list[str] = []
+    nodes: list[str] = []
     leaves: list[str] = []
     features: list[Element] = []
     for number, tree in enumerate(trees):
         first_leaf = len(leaves)
         for node in tree:
+            links = []
             for side in ("left", "right"):
                 if node.find(f"{side}_val") is None:
-                    words.append(_text(node, f"{side}_node"))
+                    links.append(_text(node, f"{side}_node"))
                 else:
-                    words.append(str(first_leaf - len(leaves)))
+                    links.append(str(first_leaf - len(leaves)))
                     leaves.append(_text(node, f"{side}_val"))
-            words += [str(len(features)), _text(node, "threshold")]
+            nodes.append(f"{links[0]} {links[1]} {len(features)} {_text(node, 'threshold')}")
             features.append(_child(node, "feature"))
         if len(leaves) - first_leaf != len(tree) + 1:
             raise ModelError(f"tree {number} needs one leaf more than nodes")
     counts = np.array([len(tree) for tree in trees])
-    return _Trees(_numbers(words, 4, "a tree's nodes"), _numbers(leaves, 1, "leaves")[:, 0], counts, features)
+    return _Trees(_rows(nodes, 4, "node"), _rows(leaves, 1, "leaf")[:, 0], counts, features)
 
 
 def _haar_features(features: list[Element]) -> tuple[np.ndarray, np.ndarray]:
-    words: list[str] = []
-    for number, feature in enumerate(features):
-        rectangles = [(rectangle.text or "").split() for rectangle in _child(feature, "rects")]
-        if not 1 <= len(rectangles) <= 3 or any(len(rectangle) != 5 for rectangle in rectangles):
-            raise ModelError(f"feature {number} needs one to three rectangles of x, y, width, height and weight")
-        for rectangle in rectangles:
-            words += rectangle
-        words += "00000" * (3 - len(rectangles))
-    rows = _numbers(words, 5, "<rects>").reshape(-1, 3, 5)
-    tilted = _numbers([feature.findtext("tilted", "0") for feature in features], 1, "<tilted>") != 0
-    corners = rectangle_corners(_integers(rows[..., :4], 0, 256, "a rectangle"), tilted)
+    lists = [_child(feature, "rects") for feature in features]
+    counts = _integers(np.array([len(rectangles) for rectangles in lists]), 1, 3, "a feature's number of rectangles")
+    rows = np.zeros((len(features), 3, 5))
+    rows[np.arange(3) < counts[:, None]] = _rows([each.text or "" for part in lists for each in part], 5, "rectangle")
+    tilted = _rows([feature.findtext("tilted", "0") for feature in features], 1, "<tilted>") != 0
+    corners = rectangle_corners(_integers(rows[..., :4], 0, 256, "a rectangle").astype(np.int16), tilted)
     return corners.reshape(-1, 12, 3), rows[..., 4]
 
 
 def _pattern_features(features: list[Element]) -> tuple[np.ndarray, np.ndarray]:
-    cells = [_text(feature, "rect").split() for feature in features]
-    if any(len(cell) != 4 for cell in cells):
-        raise ModelError("each <rect> needs x, y, width and height")
-    numbers = _numbers([word for cell in cells for word in cell], 4, "<rect>")
-    return grid_corners(_integers(numbers, 0, 256, "a rectangle")), np.zeros((len(cells), 3))
+    cells = _rows([_text(feature, "rect") for feature in features], 4, "<rect>")
+    return grid_corners(_integers(cells, 0, 256, "a rectangle")), np.zeros((len(cells), 3))
 
 
 def _branches(trees: _Trees) -> dict[str, Any]:
@@ -133,16 +131,17 @@ def _branches(trees: _Trees) -> dict[str, Any]:
     }
 
 
-def _parse(root: Element, name: str) -> Cascade:
+def _parse(storage: Element, name: str) -> Cascade:
+    if storage.tag != "opencv_storage" or not len(storage):
+        raise ModelError(f"it is not an OpenCV cascade: <{storage.tag}> stands where one should begin")
+    root = storage[0]
     is_old = root.find("size") is not None
     feature_type = "HAAR" if is_old else _text(root, "featureType").strip('"')
     if feature_type not in ("HAAR", "LBP") or not (is_old or _text(root, "stageType").strip('"') == "BOOST"):
         raise ModelError(f"only boosted HAAR and LBP cascades can be run, and this one's features are {feature_type}")
     is_haar = feature_type == "HAAR"
-    size = _text(root, "size").split() if is_old else [_text(root, "width"), _text(root, "height")]
-    if len(size) != 2:
-        raise ModelError("<size> needs a width and a height")
-    width, height = _integers(_numbers(size, 2, "the window's sides")[0], 3, 256, "the window").tolist()
+    size = _text(root, "size") if is_old else f"{_text(root, 'width')} {_text(root, 'height')}"
+    width, height = _integers(_rows([size], 2, "the window's size")[0], 3, 256, "the window's size").tolist()
     stages = list(_child(root, "stages"))
     stage_trees = [list(_child(stage, "trees" if is_old else "weakClassifiers")) for stage in stages]
     if not stages or not all(stage_trees):
@@ -163,21 +162,24 @@ def _parse(root: Element, name: str) -> Cascade:
         subsets=subsets.astype(np.int32, order="C"),
         **_branches(trees),
         stage_ends=np.cumsum([len(trees) for trees in stage_trees]).astype(np.int32),
-        stage_thresholds=_numbers(thresholds, 1, "stage thresholds")[:, 0].astype(np.float32) - THRESHOLD_SLACK,
+        stage_thresholds=_rows(thresholds, 1, "stage threshold")[:, 0].astype(np.float32) - THRESHOLD_SLACK,
         cumulative=False,
         flatness=10.0,
     )
 
 
 def read_cascade(path: Path) -> Cascade:
+    # The collector would search the thousands of elements again and again, which doubles the time.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise ModelError(f"it is larger than the limit of {LARGEST_FILE >> 20} MB for a cascade")
-        storage = parse_xml(path)
-        if storage.tag != "opencv_storage" or not len(storage):
-            raise ModelError(f"it is not an OpenCV cascade: <{storage.tag}> stands where one should begin")
-        return _parse(storage[0], path.stem)
+        return _parse(parse_xml(path), path.stem)
     except ValueError as error:
         raise ModelError(f"{path}: {error}") from None
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}") from None
+    finally:
+        if was_collecting:
+            gc.enable()

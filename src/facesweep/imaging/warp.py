@@ -21,6 +21,7 @@ from facesweep.simd import (
 )
 from facesweep.threads import map_threads, spans
 
+Steps = tuple[float, float]
 _addresses, _band = Scratch(np.int32), Scratch(np.uint32)
 
 
@@ -49,13 +50,23 @@ def _weigh(pixels: Vector, weight: Vector) -> tuple[Vector, Vector]:
 
 
 @kernel
-def _warp(source: np.ndarray, frames: np.ndarray, slots: np.ndarray, patches: np.ndarray, plan: np.ndarray) -> None:
+def _warp(
+    source: np.ndarray, frames: np.ndarray, reduction: float, steps: Steps, patches: np.ndarray, plan: np.ndarray
+) -> int:
     source_height, source_width, channels = source.shape
     _, height, width = patches.shape
     pitch = source_width * channels
     upper_starts, lower_starts, right_weights, lower_weights = plan[0], plan[1], plan[2], plan[3]
-    for slot in slots:
-        frame, patch = frames[slot], patches[slot]
+    left_over = 0
+    for number in range(len(frames)):
+        frame, patch = frames[number], patches[number]
+        step = np.sqrt(frame[4] * frame[4] + frame[5] * frame[5])
+        left_over += step >= steps[1]
+        if step < steps[0] or step >= steps[1]:
+            continue
+        centre_x, centre_y = frame[0] / reduction - 0.5, frame[1] / reduction - 0.5
+        across_x, across_y = frame[2] / reduction, frame[3] / reduction
+        down_x, down_y = frame[4] / reduction, frame[5] / reduction
         for first in range(0, patch.size, plan.shape[1]):
             count = min(plan.shape[1], patch.size - first)
             first_row, first_column = divmod(first, width)
@@ -63,8 +74,8 @@ def _warp(source: np.ndarray, frames: np.ndarray, slots: np.ndarray, patches: np
                 index = convert(lane_numbers(LANES) + (first_column + pixel), np.float32)
                 rows = convert(convert((index + 0.5) * (1 / width), np.int32), np.float32)
                 across, down = index - rows * width - (width - 1) / 2, rows + (first_row - (height - 1) / 2)
-                x, right_weight = _locate(across * frame[2] + down * frame[4] + (frame[0] - 0.5), source_width)
-                y, lower_weight = _locate(across * frame[3] + down * frame[5] + (frame[1] - 0.5), source_height)
+                x, right_weight = _locate(across * across_x + down * down_x + centre_x, source_width)
+                y, lower_weight = _locate(across * across_y + down * down_y + centre_y, source_height)
                 start = y * pitch + x * channels
                 store(upper_starts, pixel, start)
                 # The lower pair is read with the bytes before it, so that no read passes the image's end.
@@ -87,6 +98,7 @@ def _warp(source: np.ndarray, frames: np.ndarray, slots: np.ndarray, patches: np
                 if count - pixel < LANES:  # what follows is the next patch
                     colours = select(lane_numbers(LANES) < count - pixel, colours, load(patch, first + pixel, LANES))
                 store(patch, first + pixel, colours)
+    return left_over
 
 
 def make_frames(centres: np.ndarray, steps: np.ndarray, degrees: np.ndarray | float = 0.0) -> np.ndarray:
@@ -103,12 +115,16 @@ def make_frames(centres: np.ndarray, steps: np.ndarray, degrees: np.ndarray | fl
     return frames
 
 
-def warp_into(patches: np.ndarray, source: np.ndarray, frames: np.ndarray, slots: np.ndarray) -> None:
-    """Fill `patches[slots]`, of one uint32 a pixel, from `frames[slots]`. Beyond its edges the source repeats.
+def warp_into(
+    patches: np.ndarray, source: np.ndarray, frames: np.ndarray, reduction: float = 1.0, steps: Steps = (0.0, np.inf)
+) -> int:
+    """Fill the padded `patches`, of one uint32 a pixel, whose frames' steps are in a range; count those above it.
 
-    The source is read-only, and at least 8 pixels wide and 2 high. `patches` is padded.
+    The source is the frames' image made `reduction` times smaller. It is read-only, at least 8 pixels wide and 2 high,
+    and repeats beyond its edges.
     """
-    _warp(source if source.ndim == 3 else source[..., None], frames, slots, patches, _addresses(4, 512))
+    source = source if source.ndim == 3 else source[..., None]
+    return _warp(source, frames, reduction, steps, patches, _addresses(4, 512))
 
 
 def as_channels(patches: np.ndarray) -> np.ndarray:
@@ -135,7 +151,7 @@ def turned_image(source: np.ndarray, frame: np.ndarray, width: int, height: int,
     def fill(rows: slice) -> None:
         band_frame, band = frame.copy(), _band(1, rows.stop - rows.start, width)
         band_frame[:2] += frame[4:] * (rows.start + rows.stop - height) / 2
-        warp_into(band, source, band_frame[None], np.zeros(1, np.int64))
+        warp_into(band, source, band_frame[None])
         _unpack(band.reshape(-1), image[0, 0].size, image[rows].reshape(-1))
 
     map_threads(fill, spans(height, 1 + 100_000 // width), threads)

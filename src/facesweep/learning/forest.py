@@ -4,9 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
 
+from facesweep.extras import require_extra
 from facesweep.learning.trees import Tree
+
+require_extra("train")
+
+from sklearn.ensemble import RandomForestClassifier  # noqa: E402
 
 
 def _completed(grown: Any, edges: np.ndarray, depth: int, weight: float) -> Tree:

@@ -1,7 +1,12 @@
 """Linear support vector machines, several of which may share the objects between them."""
 
 import numpy as np
-from scipy.optimize import minimize
+
+from facesweep.extras import require_extra
+
+require_extra("train")
+
+from scipy.optimize import minimize  # noqa: E402
 
 
 def fit_svms(

@@ -16,7 +16,7 @@ from facesweep.threads import spans
 
 MOST_STAGES = 4096
 _MARK = 0x7FC0_0000  # a NaN's bits, which no leaf has
-_DENSE_NODES = 200
+_DENSE_NODES = 120
 _counts, _origins, _normalisers, _margins = map(Scratch, (np.int64, np.int32, np.float32, np.float64))
 _dense_offsets = Scratch(np.int32)
 
@@ -85,11 +85,11 @@ class Cascade(Model):
 
     def _fewest_alive(self, packed_entries: int) -> np.ndarray:
         """For each stage, the number of live windows below which packing them anew is cheaper than going on."""
-        packing_cost = packed_entries / 8  # for a vector, in nodes
+        packing_cost = packed_entries / 12  # for a vector, in nodes
         fewest = np.ones(len(self.stage_starts), np.int64)
         last_queue = 0
         for stage, start in enumerate(self.stage_starts[1:-1].tolist(), 1):
-            if start >= 1.5 * last_queue + 8:  # queues are spaced out, so that they fill
+            if start >= 1.2 * last_queue + 8:  # queues are spaced out, so that they fill
                 ahead = max(0.5 * start + 8, self.stage_starts[stage + 1] - start)
                 fewest[stage], last_queue = 1 + round(LANES * ahead / (packing_cost + 2 * ahead)), start
         fewest[-1] = LANES + 1
@@ -110,6 +110,7 @@ class Cascade(Model):
                 self.window.height,
                 float(self.flatness),
                 bool(self.cumulative),
+                len(self.tree_ends) == len(self.corners) and not len(self.subsets),
                 self.weights,
                 self.thresholds,
                 self.subsets,
@@ -131,6 +132,8 @@ class Cascade(Model):
         return queues, packed_tables((self.window.height + 1) * packed_layout.row_pitch * LANES)
 
     def _hits(self, queues: Queues, layout: Layout) -> np.ndarray:
+        if not queues.counts[-1]:
+            return np.empty((0, 3))
         first = len(self.stage_ends) * QUEUE_LENGTH
         found = slice(first, first + queues.counts[-1])
         hits = np.empty((queues.counts[-1], 3))

@@ -39,6 +39,7 @@ class Program(NamedTuple):
     height: int
     flatness: float
     cumulative: bool
+    has_only_haar_stumps: bool
     weights: np.ndarray
     thresholds: np.ndarray
     subsets: np.ndarray
@@ -79,22 +80,37 @@ def _after_misses(missed: int, carry: int) -> int:
 
 
 @inline
+def _is_below(
+    program: Program, node: int, tables: np.ndarray, origin: int, offsets: np.ndarray, factors: Vector
+) -> Vector:
+    return weighted_areas(tables, origin, offsets, program.weights, node) * factors < item(program.thresholds, node)
+
+
+@inline
+def _as_leaves(places: Vector) -> Vector:
+    return convert(reinterpret(places, np.float32), np.float64)
+
+
+@inline
 def _run_stage(
     program: Program, stage: int, tables: np.ndarray, origin: int, offsets: np.ndarray, factors: Vector, sums: Vector
 ) -> Vector:
-    steps = program.steps
-    places = splat(np.int32(0), LANES)
-    for node in range(item(program.stage_starts, stage), item(program.stage_starts, stage + 1)):
+    first, end = item(program.stage_starts, stage), item(program.stage_starts, stage + 1)
+    steps, places = program.steps, splat(np.int32(0), LANES)
+    if program.has_only_haar_stumps:  # the commonest case has a loop of its own, free of the others' branches
+        for node in range(first, end):
+            goes_left = _is_below(program, node, tables, origin, offsets, factors)
+            sums += _as_leaves(select(goes_left, item(steps, 4 * node + 1), item(steps, 4 * node + 2)))
+        return sums
+    for node in range(first, end):
         if len(program.subsets):
             goes_left = pattern_in_subset(tables, origin, offsets, program.subsets, node)
         else:
-            value = weighted_areas(tables, origin, offsets, program.weights, node)
-            goes_left = value * factors < item(program.thresholds, node)
+            goes_left = _is_below(program, node, tables, origin, offsets, factors)
         outcomes = select(goes_left, item(steps, 4 * node + 1), item(steps, 4 * node + 2))
         places = select(places == item(steps, 4 * node), outcomes, places)
         if item(steps, 4 * node + 3):
-            sums += convert(reinterpret(places, np.float32), np.float64)
-            places = splat(np.int32(0), LANES)
+            sums, places = sums + _as_leaves(places), splat(np.int32(0), LANES)
     return sums
 
 

@@ -66,15 +66,22 @@ def _run_stage(planes: np.ndarray, origin: int, offsets: np.ndarray, rules: np.n
 def _scan_planes(
     planes: np.ndarray,
     columns: int,
-    is_open: np.ndarray,
+    windows: tuple[int, int, int],
     cells: np.ndarray,
     rules: np.ndarray,
     stages: np.ndarray,
+    is_open: np.ndarray,
     offsets: np.ndarray,
     lane_sums: np.ndarray,
     hits: np.ndarray,
 ) -> int:
-    """Planes are read as one long row, so that narrow levels fill their vectors too."""
+    """Planes are read as one long row, so that narrow levels fill their vectors too.
+
+    `windows` are those in a row, the rows that they span, and the step between the rows to scan.
+    """
+    is_open[:] = 0
+    for row in range(0, windows[1], windows[2]):
+        is_open[row * columns : row * columns + windows[0]] = 1
     for index in range(len(offsets)):
         offsets[index] = cells[0, index] * planes.shape[1] + cells[1, index] * columns + cells[2, index]
     count = 0
@@ -138,13 +145,10 @@ class Ferns(Model):
         height, width = pixels.shape
         planes = _planes(CHANNELS, plane_size(height, width))
         compute_channels(pixels, planes)
-        columns = cells_in(width)
-        is_open = _open_windows((height - self.window.height) // CELL + 1, columns)
-        is_open.fill(0)
-        is_open[::row_step, : (width - self.window.width) // CELL + 1] = 1
-        hits = _hits(is_open.size, 3)
-        workspace = _offsets(2 * self.thresholds.size), _lane_sums(BYTE_LANES), hits
-        return hits[: _scan_planes(planes, columns, is_open.reshape(-1), *self._program, *workspace)].copy()
+        columns, rows = cells_in(width), (height - self.window.height) // CELL + 1
+        windows, hits = ((width - self.window.width) // CELL + 1, rows, row_step), _hits(rows * columns, 3)
+        workspace = _open_windows(rows * columns), _offsets(2 * self.thresholds.size), _lane_sums(BYTE_LANES), hits
+        return hits[: _scan_planes(planes, columns, windows, *self._program, *workspace)].copy()
 
     def scan(self, pixels: np.ndarray) -> np.ndarray:
         return self._scan(pixels, 1)

@@ -31,16 +31,17 @@ class Scratch(threading.local):
 
     def __init__(self, dtype: Any) -> None:
         self._dtype = np.dtype(dtype)
-        self._capacity = -1
+        self._memory = _allocate(0)[:1].data
 
     def __call__(self, *shape: int) -> np.ndarray:
         """The array, with any contents. It is valid until this thread's next call."""
-        count = math.prod(shape)
-        if count > self._capacity:
-            if count * self._dtype.itemsize > _LARGEST_KEPT:
-                return padded_empty(shape, self._dtype)
-            self._flat, self._capacity = padded_empty((count,), self._dtype), count
-        return self._flat[:count].reshape(shape)
+        try:
+            return np.ndarray(shape, self._dtype, self._memory)
+        except TypeError:  # the memory is too small
+            size = math.prod(shape) * self._dtype.itemsize
+            memory = _allocate(size)[:size].data
+            self._memory = memory if size <= _LARGEST_KEPT else self._memory
+            return np.ndarray(shape, self._dtype, memory)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

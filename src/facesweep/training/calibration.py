@@ -8,7 +8,7 @@ import numpy as np
 from facesweep.boxes import clipped, sizes_of
 from facesweep.evaluation.matching import Scored, match
 from facesweep.evaluation.measures import Evaluation
-from facesweep.methods.base import Calibration, Model
+from facesweep.methods.base import LOWEST_MARGIN, Calibration, Model
 from facesweep.options import DEFAULT_MIN_SIZE
 from facesweep.photo import Photo
 from facesweep.pyramid import Pyramid
@@ -54,11 +54,10 @@ def _crop_midpoint(model: Model, photos: Sequence[Photo], pixels: PixelCache, ra
     )
 
 
-def calibrated(
-    model: Model, photos: Sequence[Photo], threads: int, false_per_image: float | None = None
-) -> tuple[Model, Evaluation]:
-    """The model with its pooling, midpoints and slope set on the photos, and how it then does on them."""
-    pixels = PixelCache(colour=True, budget=500 << 20)
+def _best_pooling(
+    model: Model, photos: Sequence[Photo], pixels: PixelCache, threads: int
+) -> tuple[Calibration, Evaluation, float]:
+    """The temperature with the best average precision, its evaluation in margins, and the spread of the hits."""
     heights = sizes_of(np.concatenate([photo.boxes for photo in photos]))[:, 1]
     min_size = min(DEFAULT_MIN_SIZE, max(heights.min(initial=DEFAULT_MIN_SIZE), 0.8 * model.window.object_height))
 
@@ -66,12 +65,9 @@ def calibrated(
         return Pyramid(pixels(photo), mean_grey=model.mean_grey)
 
     hits = map_threads(lambda photo: scan(model, pyramid_of(photo), min_size), photos, threads)
-    spread = (
-        float(np.concatenate([[0.0] * 0, *(margins for _, margins in hits)]).std())
-        if any(len(m) for _, m in hits)
-        else 1.0
-    )
-    candidates = [replace(model, calibration=Calibration(share * (spread or 1.0))) for share in _TEMPERATURES]
+    margins = np.concatenate([margins for _, margins in hits])
+    spread = (float(margins.std()) if len(margins) else 0.0) or 1.0
+    candidates = [replace(model, calibration=Calibration(share * spread)) for share in _TEMPERATURES]
 
     def resolve(index: int) -> list[Scored]:
         pyramid = pyramid_of(photos[index])
@@ -82,18 +78,28 @@ def calibrated(
     columns = zip(*map_threads(resolve, range(len(photos)), threads), strict=True)
     evaluations = [Evaluation("held out", match(photos, column), images) for column in columns]
     best = int(np.argmax([evaluation.average_precision for evaluation in evaluations]))
-    evaluation, calibration = evaluations[best], candidates[best].calibration
-    found = evaluation.matches.objects.scores[np.isfinite(evaluation.matches.objects.scores)]
-    if len(found):
+    return candidates[best].calibration, evaluations[best], spread
+
+
+def _as_scores(things: Scored, calibration: Calibration) -> Scored:
+    scores = calibration.scores(np.maximum(things.scores, LOWEST_MARGIN))
+    return Scored(things.boxes, np.where(np.isfinite(things.scores), scores, -np.inf))
+
+
+def calibrated(
+    model: Model, photos: Sequence[Photo], threads: int, false_per_image: float | None = None
+) -> tuple[Model, Evaluation]:
+    """The model with its pooling, midpoints and slope set on the photos, and how it then does on them."""
+    pixels = PixelCache(colour=True, budget=500 << 20)
+    calibration, evaluation, spread = _best_pooling(model, photos, pixels, threads)
+    objects, _, false, _ = evaluation.matches
+    if np.isfinite(objects.scores).any():
         midpoint = _operating_point(evaluation, false_per_image)
-        excess = max(
-            float(np.median(found[found >= midpoint] if found.max() >= midpoint else found)) - midpoint,
-            0.1 * spread,
-            1e-3,
-        )
+        accepted = objects.scores[objects.scores >= min(midpoint, objects.scores.max())]
+        excess = max(float(np.median(accepted)) - midpoint, 0.1 * spread, 1e-3)
         calibration = replace(calibration, midpoint=midpoint, slope=_MEDIAN_EXCESS / excess)
     calibration = replace(calibration, crop_midpoint=_crop_midpoint(model, photos, pixels, np.random.default_rng(0)))
-    objects, false = (Scored(boxes, calibration.scores(np.maximum(m, -1e30))) for boxes, m in evaluation.matches[::2])
-    objects.scores[~np.isfinite(evaluation.matches.objects.scores)] = -np.inf
-    matches = evaluation.matches._replace(objects=objects, false=false)
+    matches = evaluation.matches._replace(
+        objects=_as_scores(objects, calibration), false=_as_scores(false, calibration)
+    )
     return replace(model, calibration=calibration), replace(evaluation, matches=matches)

@@ -17,7 +17,7 @@ from facesweep.training.selection import large_enough
 
 log = logging.getLogger(__name__)
 _MOST_VALUES = 1 << 27  # in each class's features
-_DETECTION_FLOOR = -0.5
+_DETECTION_FLOOR = -0.8
 _MINING_FLOOR = -0.9
 _SETTLING_ROUNDS = 3
 _BACKGROUND_WEIGHT = 3.0  # a scan meets far more background than the pool holds

@@ -146,7 +146,7 @@ class Sampler:
             for scene in with_collages((photos[index] for index in order[span]), self.pixels)
         )
         each_pass = sum(1 for _ in with_collages(photos, self.pixels))
-        most = math.ceil(count / min(each_pass * passes / 2, 1000))
+        most = math.ceil(count / min(each_pass * passes / 2, 6 * each_pass, 1000))
         found: list[np.ndarray] = []
         while batch := list(itertools.islice(scenes, _PHOTOS_AT_ONCE)):
             found += self.map(lambda photo, random: self._mistakes(model, photo, most, hardest, random), batch, random)

@@ -14,7 +14,6 @@ from facesweep.training.run import Run
 
 Staged = TypeVar("Staged", bound=Model)
 log = logging.getLogger(__name__)
-_FEWEST_MISTAKES = 100
 _FIRST_STAGE = 12
 
 
@@ -56,6 +55,8 @@ class Schedule:
     """Until then, a stage may be as large as all those before it."""
     objects: int = 200_000
     mistakes: int = 150_000
+    fewest_mistakes: int = 100
+    """A stage with less background than this would only learn it by heart."""
     mining_passes: float = 1.0
 
     def fitted_to(self, run: Run, window: Window) -> "Schedule":
@@ -66,6 +67,7 @@ class Schedule:
             self,
             objects=int(room * objects),
             mistakes=int(room * min(mistakes, objects)),
+            fewest_mistakes=int(room * min(mistakes, objects)) // 8,
             mining_passes=run.shape.mining_passes(min(8e8, 2e5 * max(run.shape.objects, 1000))),
         )
 
@@ -128,8 +130,7 @@ def train_stages(booster: Booster[Staged], schedule: Schedule, run: Run) -> Stag
         mined = sampler.mistakes(model, wanted, schedule.mining_passes, random, run.deadline)
         mistakes = np.concatenate([mined, random.permutation(mistakes)])[: schedule.mistakes]
         background = _Pool(mistakes, model, threads)
-        fewest = max(_FEWEST_MISTAKES, schedule.mistakes // 50) if first else 10
-        if len(background) < fewest or not len(objects):
+        if len(background) < (schedule.fewest_mistakes if first else 10) or not len(objects):
             if not first:
                 raise DataError(f"the {'background is' if len(objects) else 'objects are'} too small or flat to learn")
             log.info("Stopped: the background gives no more false detections to learn from.")

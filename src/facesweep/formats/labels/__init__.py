@@ -13,7 +13,7 @@ from facesweep.formats.images import displayed_size
 from facesweep.formats.labels.coco import read_coco
 from facesweep.formats.labels.entries import Box, Entry, Statements, read_text
 from facesweep.formats.labels.lists import read_list
-from facesweep.formats.labels.locating import ImageFinder
+from facesweep.formats.labels.locating import ImageFinder, folded
 from facesweep.formats.labels.markup import read_markup
 from facesweep.formats.labels.table import is_table, read_table
 from facesweep.formats.labels.vec import read_vec
@@ -68,10 +68,10 @@ def _choose_class(path: Path, entries: list[Entry], wanted: str | None) -> str:
     counts = Counter(box.label for entry in entries for box in entry.boxes if box.label or not box.is_ignored)
     choices = ", ".join(f"{name or '(unnamed)'} ({count})" for name, count in counts.most_common(30))
     if wanted is None:
-        if len({name.casefold() for name in counts}) > 1:
+        if len({folded(name) for name in counts}) > 1:
             raise DataError(f"{path}: choose one of its classes with --class: {choices}")
         return next(iter(counts), "")
-    if wanted.casefold() not in {name.casefold() for name in counts} and any(counts):
+    if folded(wanted) not in {folded(name) for name in counts} and any(counts):
         raise DataError(f"{path}: it has no class '{wanted}', only {choices}")
     return wanted if any(counts) else ""
 
@@ -115,7 +115,7 @@ def _check_against_images(path: Path, statements: Statements, class_name: str | 
                 located[key] = images.setdefault(image.resolve(), (image, displayed_size(image), []))
             if (known := located[key]) is not None:
                 _check_stated_size(entry, *known[:2])
-                known[2].extend(box for box in entry.boxes if box.label.casefold() in ("", labels.label.casefold()))
+                known[2].extend(box for box in entry.boxes if folded(box.label) in ("", folded(labels.label)))
         except ValueError as error:
             statements.problems.append(f"{entry.where}: {error}")
     if statements.problems:

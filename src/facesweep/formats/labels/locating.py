@@ -11,10 +11,14 @@ from facesweep.formats.folders import IMAGE_SUFFIXES, walk
 _LABEL_FOLDERS = ("label", "annot", "ann", "xml", "split", "fold")
 
 
+def folded(text: str) -> str:
+    """Text without the differences that a person does not see as such."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
 def comparable(name: str | Path) -> tuple[str, ...]:
     """A path's parts, whatever system typed them."""
-    text = unicodedata.normalize("NFC", str(name)).casefold().replace("\\", "/")
-    return tuple(part for part in text.split("/") if part not in ("", ".", ".."))
+    return tuple(part for part in folded(str(name)).replace("\\", "/").split("/") if part not in ("", ".", ".."))
 
 
 class ImageFinder:
@@ -30,7 +34,7 @@ class ImageFinder:
         index = defaultdict(list)
         for path in walk(self._roots[-1], on_error=lambda error: None):
             if path.suffix.lower() in IMAGE_SUFFIXES:
-                index[comparable(path.stem)[0]].append(path)
+                index[folded(path.stem)].append(path)
         return index
 
     def _search(self, name: str) -> list[Path]:
@@ -48,7 +52,8 @@ class ImageFinder:
     def __call__(self, names: tuple[str, ...], folder: Path) -> Path:
         """The image that the first possible name means, or a ValueError that gives the cause."""
         for name in (name.replace("\\", "/") for name in names):
-            for path in (folder / name, Path(name)):
+            spellings = (name, *(unicodedata.normalize(form, name.strip()) for form in ("NFC", "NFD")))
+            for path in (base / spelling for base in (folder, Path()) for spelling in spellings):
                 if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
                     return path
             matches = self._search(name)

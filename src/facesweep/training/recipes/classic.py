@@ -64,8 +64,8 @@ def hog(data: FaceData) -> dict[str, Any]:
     window = Window(50, 54, 25.6, 32, stride=4, scale_step=2**0.2, overhang=0.15)
     return {
         "labels": _wider_and_caltech(data),
-        "method": OnTypicalFaces(HogSvm(templates=6, rounds=6, window=window), 0.65),
-        "augmentation": Augmentation(tilt=7),
+        "method": OnTypicalFaces(HogSvm(templates=9, rounds=7, window=window), 0.72),
+        "augmentation": Augmentation(tilt=9),
         "description": "Frontal and half-turned faces: HOG with linear SVMs",
     }
 
