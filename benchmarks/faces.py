@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from benchmarks.common import SHARED, WORK, labels_of, measure, ours, print_tabl
 from facesweep.boxes import areas_of, sizes_of
 from facesweep.formats.images import read_pixels
 from facesweep.jobs.covering import Cover
-from facesweep.options import REDACTION_MIN_SIZE, REDACTION_THRESHOLD
+from facesweep.options import redaction_options
 
 
 def dimmed(labels, gain, random):
@@ -41,13 +41,13 @@ def turned():
     print_table("Turned FDDB dev", ["AP", "ms a photo"], [[figures["ap"], figures["ms_per_image"]]])
 
 
-def redaction(threshold=REDACTION_THRESHOLD):
+def redaction():
     """A face is hidden if nine tenths of its box are covered."""
 
     def row(name):
         shares, heights, needless = [], [], []
         photos = facesweep.read_labels(labels_of(name)).photos
-        options = {"min_size": REDACTION_MIN_SIZE, "threshold": threshold, "rotations": True}
+        options = asdict(redaction_options())
         for photo, result in zip(photos, facesweep.detect_many([p.source for p in photos], **options), strict=True):
             visible = np.ones(result.detections.image_size[::-1], np.uint8)
             Cover().apply(visible, result.detections.xyxy)

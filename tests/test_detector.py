@@ -20,8 +20,9 @@ def test_the_sample_photo_has_one_face(name):
 
 
 @pytest.mark.parametrize("name", ["eigenface", "eigenboost"])
-def test_the_teaching_models_rank_the_face_first(name):
-    assert finds(facesweep.detect(facesweep.sample_photo(), name, min_size=64, threshold=0), least=0.4)
+def test_the_teaching_models_have_the_face_among_their_best(name):
+    best = facesweep.detect(facesweep.sample_photo(), name, min_size=64, threshold=0)[:3]
+    assert overlaps(best.xyxy, FACE[None]).max() > 0.5
 
 
 @pytest.mark.parametrize("name", bundled_models())

@@ -92,7 +92,7 @@ def test_a_camera(monkeypatch):
 def test_redaction_keeps_sound_and_timing_and_nothing_else(portrait, tmp_path, source, target):
     times = np.cumsum([0, *[20, 70, 33] * 8])[:24].tolist()
     write(tmp_path / source, panning(portrait), times, audio="aac", second_picture=True)
-    assert facesweep.redact(tmp_path / source, tmp_path / target) >= 1
+    assert facesweep.redact(tmp_path / source, tmp_path / target, threshold=0.5) == 1
     before, after = (list(video.read_frames(tmp_path / name)) for name in (source, target))
     assert [frame.time for frame in after] == pytest.approx([frame.time for frame in before], abs=1e-3)
     assert all(is_black(frame.pixels, face_in(frame.number)) for frame in after)

@@ -20,7 +20,7 @@ from facesweep.formats.model_file import read_model, write_model
 from facesweep.methods.base import LOWEST_MARGIN, Model, Objects
 from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, thread_count
 from facesweep.pyramid import Pyramid, with_surroundings
-from facesweep.rotations import find_turned, view_angles
+from facesweep.rotations import find_turned
 from facesweep.scanning import find_objects
 
 _MOST_SCANNED = 4 * MOST_PIXELS
@@ -64,11 +64,12 @@ class Detector:
             )
         pyramid = Pyramid(pixels, options.bgr and isinstance(image, np.ndarray), threads, self.model.mean_grey)
         reduction = size[1] / pyramid.height
-        sizes = options.min_size / reduction, options.largest / reduction
+        if reduction != 1:
+            options = replace(options, min_size=options.min_size / reduction, max_size=options.largest / reduction)
         if options.rotations:
-            found = find_turned(self.model, pyramid, view_angles(self.model), *sizes)
+            found = find_turned(self.model, pyramid, options)
         else:
-            found = find_objects(self.model, pyramid, *sizes)
+            found = find_objects(self.model, pyramid, options.min_size, options.largest)
         if size != (pyramid.width, pyramid.height):
             found = found._replace(boxes=found.boxes * np.tile((size[0] / pyramid.width, reduction), 2))
         return self.report(found, size, options)

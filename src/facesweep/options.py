@@ -10,7 +10,7 @@ DEFAULT_MIN_SIZE = 24
 SMALLEST_MIN_SIZE = 4
 DEFAULT_THRESHOLD = 0.5
 REDACTION_MIN_SIZE = 16
-REDACTION_THRESHOLD = 0.15
+REDACTION_THRESHOLD = 0.12
 
 
 def thread_count(threads: int | None) -> int:
@@ -28,6 +28,8 @@ class Options:
     threshold: float = DEFAULT_THRESHOLD
     rotations: bool = False
     bgr: bool = False
+    turned_threshold: float = 0.0
+    """A further bar for the turned views, in which most of what is found is false."""
 
     def __post_init__(self) -> None:
         if not SMALLEST_MIN_SIZE <= self.min_size < math.inf:
@@ -40,3 +42,11 @@ class Options:
     @property
     def largest(self) -> float:
         return math.inf if self.max_size is None else self.max_size
+
+
+def redaction_options(
+    min_size: float = REDACTION_MIN_SIZE, threshold: float = REDACTION_THRESHOLD, rotations: bool = True
+) -> Options:
+    return Options(
+        min_size=min_size, threshold=threshold, rotations=rotations, turned_threshold=min(3 * threshold, 0.5)
+    )

@@ -1,6 +1,6 @@
 """Finding objects at any roll angle, by scanning turned views of the image."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from facesweep.formats.images import MOST_PIXELS
 from facesweep.grouping import distinct_objects
 from facesweep.imaging.warp import make_frames, turned_image
 from facesweep.methods.base import Model, Objects
+from facesweep.options import Options
 from facesweep.pyramid import Pyramid
 from facesweep.scanning import find_objects
 
@@ -26,10 +27,10 @@ def _unturned_sizes(sizes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(squares, sizes**2 / 2))
 
 
-def find_in_view(model: Model, pyramid: Pyramid, degrees: float, min_size: float, max_size: float) -> Objects:
+def find_in_view(model: Model, pyramid: Pyramid, degrees: float, options: Options) -> Objects:
     """The objects that are turned counter-clockwise by about `degrees`, in the image's own coordinates."""
     if not degrees:
-        return find_objects(model, pyramid, min_size, max_size)
+        return find_objects(model, pyramid, options.min_size, options.largest)
     size = np.array([pyramid.width, pyramid.height])
     frame = make_frames(size[None] / 2, np.ones(1), degrees)[0]
     axes = frame[2:].reshape(2, 2)
@@ -37,11 +38,14 @@ def find_in_view(model: Model, pyramid: Pyramid, degrees: float, min_size: float
     if width * height > 2 * MOST_PIXELS + 100_000:
         raise ImageError(f"turned by {degrees:g}°, the {pyramid.width}×{pyramid.height} image is too large to scan")
     pixels = turned_image(pyramid.colour.images[0], frame, width, height, pyramid.threads)
-    found = find_objects(model, Pyramid(pixels, pyramid.bgr, pyramid.threads, model.mean_grey), min_size, max_size)
+    found = find_objects(
+        model, Pyramid(pixels, pyramid.bgr, pyramid.threads, model.mean_grey), options.min_size, options.largest
+    )
     centres = (centres_of(found.boxes) - (width / 2, height / 2)) @ axes + size / 2
     angles = (found.angles + degrees + 180) % 360 - 180
     boxes = around(centres, turned_sizes(_unturned_sizes(sizes_of(found.boxes), found.angles), angles))
     inside = ((centres >= 0) & (centres <= size)).all(1)
+    inside &= model.calibration.scores(found.margins) >= options.turned_threshold
     return Objects(boxes[inside], found.margins[inside], angles[inside])
 
 
@@ -52,5 +56,5 @@ def best_of(views: Iterable[Objects]) -> Objects:
     return Objects(boxes, margins, angles[best])
 
 
-def find_turned(model: Model, pyramid: Pyramid, angles: Sequence[float], min_size: float, max_size: float) -> Objects:
-    return best_of(find_in_view(model, pyramid, degrees, min_size, max_size) for degrees in angles)
+def find_turned(model: Model, pyramid: Pyramid, options: Options) -> Objects:
+    return best_of(find_in_view(model, pyramid, degrees, options) for degrees in view_angles(model))

@@ -11,7 +11,7 @@ from facesweep.cli.messages import Progress, counted
 from facesweep.errors import FacesweepError
 from facesweep.formats.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_video
 from facesweep.formats.text import printable
-from facesweep.options import REDACTION_MIN_SIZE, REDACTION_THRESHOLD, Options, thread_count
+from facesweep.options import REDACTION_MIN_SIZE, REDACTION_THRESHOLD, redaction_options, thread_count
 
 if TYPE_CHECKING:
     from facesweep.jobs.files import Input
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     "--output", "-o", type=click.Path(path_type=Path), required=True, help="A file, or a folder for a folder."
 )
 @click.option("--style", type=click.Choice(["solid", "pixelate", "blur"]), default="solid")
-@click.option("--margin", type=float, default=0.25, help="Covered beyond each side of a face, in face sizes.")
+@click.option("--margin", type=float, default=0.3, help="Covered beyond each side of a face, in face sizes.")
 @shared.model
 @shared.min_size(REDACTION_MIN_SIZE)
 @shared.threshold(REDACTION_THRESHOLD)
@@ -53,7 +53,11 @@ def command(
 
     into_folder = Path(source).is_dir() or output.is_dir()
     with shared.usage_errors():
-        options, cover, inputs = Options(**settings), Cover(style, margin), Inputs([source], [output] * into_folder)
+        options, cover, inputs = (
+            redaction_options(**settings),
+            Cover(style, margin),
+            Inputs([source], [output] * into_folder),
+        )
     redactor, progress = Redactor(load(model), options, cover), Progress()
 
     def redact(file: "Input", threads: int = 1) -> int:

@@ -17,7 +17,7 @@ BLOCKS = 4
 @dataclass(frozen=True)
 class Cover:
     style: Style = "solid"
-    margin: float = 0.25
+    margin: float = 0.3
     """Added on every side, as a share of the box."""
 
     def __post_init__(self) -> None:

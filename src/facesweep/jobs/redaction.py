@@ -15,7 +15,7 @@ from facesweep.formats.images import MOST_PIXELS, check_size, opened, pixels_of,
 from facesweep.formats.pictures import picture_format, write_picture
 from facesweep.jobs.covering import Cover, Style
 from facesweep.jobs.files import check_replaceable
-from facesweep.options import REDACTION_MIN_SIZE, REDACTION_THRESHOLD, Options, thread_count
+from facesweep.options import REDACTION_MIN_SIZE, REDACTION_THRESHOLD, Options, redaction_options, thread_count
 
 # In other formats a further image is a preview, a depth map or a second eye, and is dropped.
 _FORMATS_WITH_FRAMES = ("GIF", "PNG", "WEBP", "AVIF", "TIFF")
@@ -89,6 +89,6 @@ def redact(
 
     Nothing is written if anything fails. In video, the count is of tracks.
     """
-    options = Options(min_size=min_size, threshold=threshold, rotations=rotations)
+    options = redaction_options(min_size, threshold, rotations)
     redactor = Redactor(load(model), options, Cover(style, margin))
     return redactor(Path(source), Path(output), thread_count(threads), overwrite)

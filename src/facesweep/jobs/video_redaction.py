@@ -39,7 +39,7 @@ def _find_in_block(detector: Detector, options: Options, block: list[Frame]) -> 
     pyramids = [Pyramid(frame.pixels, mean_grey=detector.model.mean_grey) for frame in block]
 
     def look(frame: int, degrees: float) -> Objects:
-        return find_in_view(detector.model, pyramids[frame], degrees, options.min_size, options.largest)
+        return find_in_view(detector.model, pyramids[frame], degrees, options)
 
     def boxes(frame: int, views: list[Objects]) -> np.ndarray:
         return detector.report(best_of(views), (pyramids[frame].width, pyramids[frame].height), options).xyxy

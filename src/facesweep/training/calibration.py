@@ -9,7 +9,7 @@ from facesweep.boxes import clipped, sizes_of
 from facesweep.evaluation.matching import Scored, match
 from facesweep.evaluation.measures import Evaluation
 from facesweep.methods.base import LOWEST_MARGIN, Calibration, Model
-from facesweep.options import DEFAULT_MIN_SIZE
+from facesweep.options import DEFAULT_MIN_SIZE, SMALLEST_MIN_SIZE
 from facesweep.photo import Photo
 from facesweep.pyramid import Pyramid
 from facesweep.scanning import scan
@@ -57,9 +57,10 @@ def _crop_midpoint(model: Model, photos: Sequence[Photo], pixels: PixelCache, ra
 def _best_pooling(
     model: Model, photos: Sequence[Photo], pixels: PixelCache, threads: int
 ) -> tuple[Calibration, Evaluation, float]:
-    """The temperature with the best average precision, its evaluation in margins, and the spread of the hits."""
+    """The temperature that does best overall and at the top, its evaluation in margins, and the hits' spread."""
     heights = sizes_of(np.concatenate([photo.boxes for photo in photos]))[:, 1]
-    min_size = min(DEFAULT_MIN_SIZE, max(heights.min(initial=DEFAULT_MIN_SIZE), 0.8 * model.window.object_height))
+    # The scan is the one that users will run, unless the objects are too small for it.
+    min_size = DEFAULT_MIN_SIZE if np.median(heights) > DEFAULT_MIN_SIZE else max(heights.min(), SMALLEST_MIN_SIZE)
 
     def pyramid_of(photo: Photo) -> Pyramid:
         return Pyramid(pixels(photo), mean_grey=model.mean_grey)
@@ -77,7 +78,7 @@ def _best_pooling(
     images = sum(not photo.is_crop for photo in photos)
     columns = zip(*map_threads(resolve, range(len(photos)), threads), strict=True)
     evaluations = [Evaluation("held out", match(photos, column), images) for column in columns]
-    best = int(np.argmax([evaluation.average_precision for evaluation in evaluations]))
+    best = int(np.argmax([each.average_precision + each.found_at(0.1 * images) for each in evaluations]))
     return candidates[best].calibration, evaluations[best], spread
 
 

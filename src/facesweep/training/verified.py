@@ -1,13 +1,21 @@
-"""Mining for the networks of a verified model."""
+"""What a verified model's networks need besides learning: mining, and a true scale for their angles."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from facesweep.boxes import centres_of
+from facesweep.imaging.warp import make_frames
 from facesweep.methods.ferns import Ferns
-from facesweep.methods.network import Network
-from facesweep.methods.verified import examine, propose
-from facesweep.pyramid import Pyramid
+from facesweep.methods.network import Network, standardise
+from facesweep.methods.verified import DEGREES_PER_UNIT, examine, propose
+from facesweep.photo import Photo
+from facesweep.pyramid import Octaves, Pyramid, Window
 from facesweep.scanning import scan
 from facesweep.training.crops import Finder
+from facesweep.training.sampling import Sampler, nominal_heights
+
+_TEST_TURN = 20.0
 
 
 def mistake_finder(ferns: Ferns, corrected: bool, network: Network | None) -> Finder:
@@ -28,3 +36,23 @@ def mistake_finder(ferns: Ferns, corrected: bool, network: Network | None) -> Fi
         return boxes, 0.02 + np.exp(np.minimum(verdicts[:, 4], -1))
 
     return find
+
+
+def with_true_angles(network: Network, window: Window, sampler: Sampler) -> Network:
+    """The network with its angle scaled to follow a known turn.
+
+    It learns only from turns that we add to objects whose own tilt is unknown, and so answers with too small an angle.
+    """
+
+    def gains(photo: Photo, _: np.random.Generator) -> np.ndarray:
+        octaves, steps = (
+            Octaves(sampler.pixels(photo)),
+            nominal_heights(photo.boxes, window) * network.context / network.side,
+        )
+        frames = (make_frames(centres_of(photo.boxes), steps, turn) for turn in (-_TEST_TURN, _TEST_TURN))
+        first, second = (network.run(standardise(octaves.patches(rows, network.side, network.side))) for rows in frames)
+        return (first[:, 5] - second[:, 5]) * DEGREES_PER_UNIT / (2 * _TEST_TURN)
+
+    gain = np.median(np.concatenate(sampler.map(gains, sampler.photos[::10], np.random.default_rng(0))))
+    scales = np.array([1, 1, 1, 1, 1, 1 / gain], np.float32)
+    return replace(network, head=network.head * scales, head_biases=network.head_biases * scales)

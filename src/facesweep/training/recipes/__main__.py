@@ -12,7 +12,7 @@ from facesweep.training.recipes.data import FaceData
 
 _MODULES = dict.fromkeys(("viola-jones", "viola-jones-triangles", "hog", "eigenface", "eigenboost"), "classic")
 _MODULES["face"] = "face"
-_FALSE_PER_IMAGE = 0.07
+_FALSE_PER_IMAGE = 0.1
 
 
 @click.command()

@@ -17,7 +17,7 @@ from facesweep.training.photos import PixelCache
 from facesweep.training.recipes.data import FaceData
 from facesweep.training.run import Run
 from facesweep.training.stages import Schedule, train_stages
-from facesweep.training.verified import mistake_finder
+from facesweep.training.verified import mistake_finder, with_true_angles
 
 WINDOW = Window(30, 30, 16, 20, scale_step=2 ** (1 / 3))
 AUGMENTATION = Augmentation(tilt=11, blurred_share=0.1)
@@ -42,9 +42,8 @@ class FernsAndNetworks:
         ferns = train_stages(FernBooster(WINDOW), FERNS, run)
         in_colour = replace(run, sampler=replace(run.sampler, pixels=PixelCache(colour=True, budget=4 << 30)))
         screen, judge = (_network(name, ferns, in_colour) for name in ("screen", "judge"))
-        return Verified(
-            window=WINDOW, ferns=ferns, screen=screen, judge=judge, proposal_floor=-9, screen_floor=-2, judge_floor=-3
-        )
+        judge = with_true_angles(judge, WINDOW, in_colour.sampler)
+        return Verified(window=WINDOW, ferns=ferns, screen=screen, judge=judge, screen_floor=-1.8, judge_floor=-1.5)
 
 
 def face(data: FaceData) -> dict[str, Any]:
