@@ -52,7 +52,9 @@ def eigenface_normalisations():
         return [name, measure(ours(detector), labels_of("cmu_mit"))["ap_loose"]]
 
     print_table(
-        "The first eigenface", ["Normalisation", "CMU+MIT AP at 0.3"], map(row, NORMALISATIONS, (0.97, 0.55, 0.55))
+        "The first eigenface",
+        ["Normalisation", "CMU+MIT AP at 0.3"],
+        map(row, NORMALISATIONS, (0.97, model.floor, model.floor)),
     )
 
 

@@ -138,8 +138,7 @@ class Pyramid:
         self.pixels, self.bgr, self.threads = pixels, bgr, threads
         self.height, self.width = pixels.shape[:2]
         self.grey = Octaves(to_grey(pixels, bgr, threads, mean_grey), threads)
-        # A reduced copy is quicker to survey, and a few hot pixels do not count in it.
-        curve = stretching_curve(self.grey.images[:3][-1])
+        curve = stretching_curve(self.grey.images[0], self.grey.images[:3][-1])
         if curve is not None:
             self.grey = Octaves(with_curve(self.grey.images[0], curve), threads)
         self._colour = self.grey if pixels.ndim == 2 else None

@@ -4,7 +4,7 @@ import numpy as np
 
 from facesweep.simd import item, kernel, padded_empty, read_only
 
-_DIM_RANGE, _STRETCHED_RANGE, _MOST_GAIN = 128, 200, 16
+_DIM_RANGE, _MOST_GAIN = 128, 16
 
 
 @kernel
@@ -20,9 +20,14 @@ def with_curve(pixels: np.ndarray, curve: np.ndarray) -> np.ndarray:
     return mapped
 
 
-def stretching_curve(sample: np.ndarray) -> np.ndarray | None:
-    """The curve that gives a dim or hazy image an ordinary range and clips nothing; None if it needs none."""
-    darkest, brightest = int(sample.min()), int(sample.max())
-    if brightest - darkest >= _DIM_RANGE:
+def stretching_curve(pixels: np.ndarray, reduced: np.ndarray) -> np.ndarray | None:
+    """The curve that gives a dim or hazy image an ordinary range; None if it needs none.
+
+    The reduced copy is quicker to survey, and a few hot pixels do not count in it.
+    """
+    darkest, brightest = int(reduced.min()), int(reduced.max())
+    spread = brightest - darkest
+    if spread >= _DIM_RANGE:
         return None
-    return (np.arange(256) - darkest) * min(_STRETCHED_RANGE / max(brightest - darkest, 1), _MOST_GAIN) + 8
+    darkest, brightest = max(darkest - spread, int(pixels.min())), min(brightest + spread // 2, int(pixels.max()))
+    return (np.arange(256) - darkest) * min(255 / max(brightest - darkest, 1), _MOST_GAIN)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -119,7 +120,7 @@ def _panels(model: Model) -> Iterator[Panel]:
     elif isinstance(model, EigenBoost):
         yield "The first eigenfaces", [_as_tile(face) for face in model.eigenfaces[:_SHOWN]]
     elif isinstance(model, Verified):
-        yield from _panels(model.ferns)
+        yield from _panels(replace(model.ferns, mean_object=model.mean_object))
         filters = np.moveaxis(model.judge.layers[0].weights[:, :, :3].astype(float), -1, 0)
         yield "The last network's first filters", [_as_tile(weights, 54) for weights in filters[:32]]
 

@@ -64,7 +64,7 @@ def hog(data: FaceData) -> dict[str, Any]:
     window = Window(50, 54, 25.6, 32, stride=4, scale_step=2**0.2, overhang=0.15)
     return {
         "labels": _wider_and_caltech(data),
-        "method": OnTypicalFaces(HogSvm(templates=9, rounds=7, window=window), 0.72),
+        "method": OnTypicalFaces(HogSvm(templates=8, rounds=7, penalty=0.004, window=window), 0.6),
         "augmentation": Augmentation(tilt=9),
         "description": "Frontal and half-turned faces: HOG with linear SVMs",
     }
@@ -83,7 +83,7 @@ def eigenboost(data: FaceData) -> dict[str, Any]:
     # The window is the inner face, from the brows to the mouth, as CBCL's crops show it.
     window = Window(19, 19, 19, 25, stride=2, scale_step=2**0.2, overhang=0.1)
     cbcl = data.crops("cbcl_19/train/face", (0, -3, 19, 22))
-    schedule = Schedule(2000, (0.97, 0.97, 0.97, 0.975), largest_stage=256, objects=100_000, mistakes=80_000)
+    schedule = Schedule(800, (0.97, 0.97, 0.97, 0.975), largest_stage=256, objects=100_000, mistakes=80_000)
     return {
         "labels": Labels([*data.crops("caltech_36", (7.5, 6.75, 28.5, 34.25)), *cbcl, *data.scenes], "face"),
         "method": BoostedEigenfaces(window=window, schedule=schedule),
