@@ -76,15 +76,15 @@ def best_time(function, repeats=3):
 
 
 _WITH_PEAK = """
-import atexit, runpy, sys
-atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr))
-sys.argv.pop(0)
+import atexit, resource, runpy, sys
+own = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+atexit.register(lambda: print(max(own(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss), file=sys.stderr))
 runpy.run_module("facesweep", run_name="__main__")
 """
 
 
 def run_command(*words, environment=None):
-    """The seconds and the peak megabytes of a facesweep command."""
+    """The seconds and the peak megabytes of a facesweep command's largest process."""
     start = time.perf_counter()
     command = [sys.executable, "-c", _WITH_PEAK, *map(str, words)]
     result = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)

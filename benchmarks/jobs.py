@@ -65,11 +65,10 @@ def folders():
         return [name, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}×"]
 
     sets = {name: photos_of(name) for name in ("fddb_dev", "wider_dev")}
-    sets["both"] = sets["fddb_dev"] + sets["wider_dev"]
     print_table(
         "2,000 photos", ["Photos", "Our seconds", "YuNet at half size", "Speed"], (row(*pair) for pair in sets.items())
     )
-    rows = ([n, f"{run_command('detect', folder_of('many', sets['both'], n))[1]:.0f}"] for n in (1000, 10_000))
+    rows = ([n, f"{run_command('detect', folder_of('many', sets['fddb_dev'], n))[1]:.0f}"] for n in (1000, 10_000))
     print_table("Memory for a folder", ["Photos", "Peak MB"], rows)
 
 

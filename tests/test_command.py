@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -123,15 +124,20 @@ def test_resuming_from_any_cut(run, library):
 
 def test_resuming_after_a_kill(run):
     Path("many").mkdir()
-    for number in range(400):
+    for number in range(900):
         Path(f"many/{number:03}.jpg").symlink_to(SAMPLE)
-    with subprocess.Popen([*COMMAND, "detect", "many", "-o", "out.jsonl", "--threads", "1"]) as process:
-        while process.poll() is None and not (Path("out.jsonl").exists() and Path("out.jsonl").stat().st_size):
+    with subprocess.Popen([*COMMAND, "detect", "many", "-o", "out.jsonl"]) as process:
+        while process.poll() is None and not (
+            Path("out.jsonl").exists() and Path("out.jsonl").read_text().count("\n") > 110
+        ):
             time.sleep(0.01)
+        workers = psutil.Process(process.pid).children()
         process.kill()
-    assert len(Path("out.jsonl").read_text().splitlines()) < 400
+    lingering = psutil.wait_procs(workers, timeout=3)[1]
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in lingering)
+    assert len(Path("out.jsonl").read_text().splitlines()) < 900
     run("detect", "many", "-o", "out.jsonl", "--resume")
-    assert [r["image"] for r in records(Path("out.jsonl").read_text())] == [f"many/{n:03}.jpg" for n in range(400)]
+    assert [r["image"] for r in records(Path("out.jsonl").read_text())] == [f"many/{n:03}.jpg" for n in range(900)]
 
 
 def test_models_are_listed(run):

@@ -37,7 +37,7 @@ def _records(
                 except FacesweepError as error:
                     progress.fail(error)
             continue
-        for _, outcome in each_file(job.photo, run, workers, executor):
+        for _, outcome in each_file(job.photo, run, workers, executor, pickles=True):
             if isinstance(outcome, FacesweepError):
                 progress.fail(outcome)
             else:

@@ -15,8 +15,8 @@ from facesweep.threads import spans
 NORMALISATIONS = ("plain", "centred", "equalised")
 """What is done to a patch P before it scores E·P / |P|: nothing, its mean is taken off, or it is equalised as well."""
 _FLAT = 1.0
-# Equalising costs too much for every window, and moves a correlation by less than this.
-_EQUALISING_SLACK = 0.25
+# Equalising costs too much for every window, so it is done where the centred score is this close to passing.
+_EQUALISING_SLACK = 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

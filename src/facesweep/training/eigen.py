@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class FirstEigenface:
     """The first eigenface of the equalised objects, as a template."""
 
-    normalisation: str = "centred"
+    normalisation: str = "equalised"
     channel_mean: bool = False
     window: Window | None = None
 
@@ -44,7 +44,8 @@ class FirstEigenface:
             channel_mean=self.channel_mean,
             floor=LOWEST_MARGIN,
         )
-        background = model.margins(run.sampler.mistakes(model, 30_000, run.shape.mining_passes(3e7), random))
+        quick = replace(model, normalisation="centred")  # it too accepts every window, and sooner
+        background = model.margins(run.sampler.mistakes(quick, 30_000, run.shape.mining_passes(3e7), random))
         return replace(model, floor=float(np.quantile(np.append(background, -1), 0.998)))
 
 

@@ -87,6 +87,7 @@ def eigenboost(data: FaceData) -> dict[str, Any]:
     return {
         "labels": Labels([*data.crops("caltech_36", (7.5, 6.75, 28.5, 34.25)), *cbcl, *data.scenes], "face"),
         "method": BoostedEigenfaces(window=window, schedule=schedule),
+        "scale_step": 2**0.25,  # sixty eigenfaces are slow, and this costs little accuracy
         "augmentation": Augmentation(tilt=3, blurred_share=0.1),
         "description": "Frontal faces, for teaching: boosted eigenface weights",
     }
