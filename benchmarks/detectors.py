@@ -3,6 +3,7 @@
 YuNet on OpenCV 5 is included if FACESWEEP_OPENCV5 names a Python that has opencv-python-headless 5.
 """
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -13,12 +14,11 @@ from benchmarks.common import SHARED, WORK, labels_of, measure, ours, peers, pri
 
 SETS = ("fddb_dev", "wider_dev", "cmu_mit")
 MODELS = ("face", "viola-jones", "viola-jones-triangles", "hog", "eigenboost", "eigenface")
+YUNETS = ("yunet-half", "yunet")
 PLOT = Path(__file__).parents[1] / "docs/images/accuracy-and-time.png"
 
 
 def on_opencv_5(peer, labels):
-    import json
-
     words = [
         os.environ["FACESWEEP_OPENCV5"],
         "-B",
@@ -52,16 +52,14 @@ def plot(results):
     figure.savefig(PLOT, dpi=100)
 
 
-def main():
-    runners = {name: ours(name) for name in MODELS} | {"hog, min_size=40": ours("hog", min_size=40)}
-    runners |= {name: make() for name, make in peers.PEERS.items()}
+def compare(title, runners, peer, newer=()):
+    """Print a table of the runners, with their speed as a ratio to the peer's, and return their figures."""
     results = {name: [] for name in runners}
     for labels in map(labels_of, SETS):
         for name, detect in runners.items():
             results[name].append(measure(detect, labels))
-    if "FACESWEEP_OPENCV5" in os.environ:
-        for peer in ("yunet-half", "yunet"):
-            results[f"{peer}, OpenCV 5"] = [on_opencv_5(peer, labels_of(name)) for name in SETS]
+        for name in newer:
+            results.setdefault(f"{name}, OpenCV 5", []).append(on_opencv_5(name, labels))
     header = ["Detector", "FDDB found", "WIDER AP", "CMU at 10", "CMU at 50", "CMU AP 0.3", "FDDB ms", "WIDER ms"]
     rows = (
         [
@@ -72,11 +70,26 @@ def main():
             cmu["ap_loose"],
             *(f"{figures['ms_per_image']:.3g}" for figures in (fddb, wider)),
             *(
-                f"{results[peer][0]['ms_per_image'] / fddb['ms_per_image']:.2g}×"
-                for peer in ("haar-alt2", "yunet-half")
+                f"{b['ms_per_image'] / a['ms_per_image']:.1f}×"
+                for a, b in zip((fddb, wider), results[peer], strict=False)
             ),
         ]
         for name, (fddb, wider, cmu) in results.items()
     )
-    print_table("Detectors", [*header, "FDDB speed to haar-alt2", "to yunet-half"], rows)
-    plot(results)
+    print_table(title, [*header, f"FDDB speed to {peer}", "WIDER speed"], rows)
+    return results
+
+
+def default():
+    runners = {"face": ours("face")} | {name: peers.PEERS[name]() for name in YUNETS}
+    return compare("The default detector", runners, "yunet-half", YUNETS if "FACESWEEP_OPENCV5" in os.environ else ())
+
+
+def classic():
+    runners = {name: ours(name) for name in MODELS[1:]} | {"hog, min_size=40": ours("hog", min_size=40)}
+    runners |= {name: make() for name, make in peers.PEERS.items() if name not in YUNETS}
+    return compare("The classic methods", runners, "haar-alt2")
+
+
+def main():
+    plot(default() | classic())

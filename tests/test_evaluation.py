@@ -88,11 +88,11 @@ def test_the_command_compares_models_and_reports_names_as_text(run):
     name = "<script>alert(1)&.jpg"
     shutil.copy(facesweep.sample_photo(), name)
     Path("labels.csv").write_text(f"image,xmin,ymin,xmax,ymax\n{name},{','.join(map(str, FACE))}\n{name},0,300,50,360")
-    words = "evaluate", "labels.csv", "--model", "face", "--model", "hog"
+    words = "evaluate", "labels.csv", "--model", "face", "--model", "viola-jones"
     first, second = json.loads(run(*words, "--format", "json").stdout)
     assert (first["name"], second["name"], first["detection_rate"], first["false_per_window"]) == (
         "face",
-        "hog",
+        "viola-jones",
         0.5,
         0,
     )

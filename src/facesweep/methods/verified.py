@@ -66,15 +66,20 @@ def examine(network: Network, pyramid: Pyramid, boxes: np.ndarray, aspect: float
     return verdicts
 
 
-def propose(boxes: np.ndarray, margins: np.ndarray) -> np.ndarray:
+def _allowance(boxes: np.ndarray) -> np.ndarray:
+    """Large boxes are few, so it costs little to give them the benefit of the doubt."""
+    return np.log(np.minimum(np.maximum(boxes[:, 3] - boxes[:, 1], _SMALL), _LARGE) / _SMALL)
+
+
+def propose(boxes: np.ndarray, margins: np.ndarray, floor: float = -np.inf) -> np.ndarray:
     """One box for each cluster of the ferns' hits."""
-    return merge(boxes, margins, overlap=0.4, temperature=1.0)[0]
+    boxes, margins, _ = merge(boxes, margins, overlap=0.4, temperature=1.0)
+    return boxes[margins + _allowance(boxes) > floor]
 
 
 def shortlist(verdicts: np.ndarray, floor: float) -> np.ndarray:
     """One corrected box for each cluster of the proposals that the screen passed."""
-    # Large boxes are few, so it costs little to give them the benefit of the doubt.
-    verdicts = verdicts[verdicts[:, 4] + np.log(np.minimum(verdicts[:, 3] - verdicts[:, 1], _LARGE) / _SMALL) > floor]
+    verdicts = verdicts[verdicts[:, 4] + _allowance(verdicts) > floor]
     return merge(verdicts[:, :4], verdicts[:, 4], overlap=0.45, temperature=1.0)[0]
 
 
@@ -85,15 +90,16 @@ class Verified(Model):
     ferns: Ferns
     screen: Network
     judge: Network
+    proposal_floor: float
     screen_floor: float
     judge_floor: float
-    """Each network passes on what has a margin above its floor."""
+    """Each step passes on what has a margin above its floor."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.window.width == self.ferns.window.width, "the ferns have another window")
         require(self.window.height == self.ferns.window.height and self.window.stride == 2, "the window is wrong")
-        require(np.isfinite([self.screen_floor, self.judge_floor]).all(), "a floor is not finite")
+        require(np.isfinite([self.proposal_floor, self.screen_floor, self.judge_floor]).all(), "a floor is not finite")
 
     def scan(self, pixels: np.ndarray) -> np.ndarray:
         return self.ferns.scan(pixels)
@@ -111,7 +117,7 @@ class Verified(Model):
 
     def resolve(self, pyramid: Pyramid, boxes: np.ndarray, margins: np.ndarray) -> Objects:
         aspect = self.window.aspect
-        screened = examine(self.screen, pyramid, propose(boxes, margins), aspect)
+        screened = examine(self.screen, pyramid, propose(boxes, margins, self.proposal_floor), aspect)
         first = examine(self.judge, pyramid, shortlist(screened, self.screen_floor), aspect)
         first = first[first[:, 4] > self.judge_floor]
         # A second look, mirrored and from the corrected box, makes other errors than the first.

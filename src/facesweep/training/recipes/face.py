@@ -43,7 +43,15 @@ class FernsAndNetworks:
         in_colour = replace(run, sampler=replace(run.sampler, pixels=PixelCache(colour=True, budget=4 << 30)))
         screen, judge = (_network(name, ferns, in_colour) for name in ("screen", "judge"))
         judge = with_true_angles(judge, WINDOW, in_colour.sampler)
-        return Verified(window=WINDOW, ferns=ferns, screen=screen, judge=judge, screen_floor=-1.8, judge_floor=-1.5)
+        return Verified(
+            window=WINDOW,
+            ferns=ferns,
+            screen=screen,
+            judge=judge,
+            proposal_floor=2.1,
+            screen_floor=-1.6,
+            judge_floor=-1.5,
+        )
 
 
 def face(data: FaceData) -> dict[str, Any]:
