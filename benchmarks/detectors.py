@@ -44,7 +44,8 @@ def plot(results):
         for name, time, value in points:
             is_ours = name.split(",")[0] in MODELS
             panel.plot(time, value, "o" if is_ours else "s", color="#d55e00" if is_ours else "#0072b2")
-            offset = (-4, 6) if "OpenCV 5" in name or name in ("face", "haar-alt2") or "triangles" in name else (4, -10)
+            offset = (-4, 6) if "," in name or name in ("face", "haar-alt2") else (4, -10)
+            offset = (-52, 0) if name == "viola-jones" else offset
             panel.annotate(name, (time, value), xytext=offset, textcoords="offset points", fontsize=8)
         panel.set(title=title, xscale="log", xlabel="milliseconds a photo, one thread", ylim=(-0.05, 1.05))
         panel.margins(x=0.12)

@@ -4,6 +4,7 @@ import itertools
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -23,7 +24,7 @@ from facesweep.options import Options, thread_count
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 _ITEMS_PER_REMOTE_TASK = 12
-_ITEMS_BEFORE_PROCESSES = 100
+_ITEMS_BEFORE_PROCESSES = 40
 
 
 class Result(NamedTuple):
@@ -87,8 +88,10 @@ def _on_processes(
     """Threads do the first items, as they start at once. On small photos they wait for the GIL, so processes go on."""
     yield from in_order(function, itertools.islice(items, _ITEMS_BEFORE_PROCESSES), workers)
     for following in items:
+        # Forked workers start with their kernels loaded, but forking is safe only while no other thread runs.
+        start = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
         try:
-            with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
+            with ProcessPoolExecutor(workers, multiprocessing.get_context(start), _start_worker) as pool:
                 yield from in_order(function, itertools.chain([following], items), workers, pool)
         except BrokenExecutor:
             raise FacesweepError("a worker process was stopped. If memory ran out, try fewer --threads") from None

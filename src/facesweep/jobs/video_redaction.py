@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ LEAD = 0.5
 """Seconds for which a face is covered before its first detection and after its last."""
 _BLOCK_SECONDS = 0.25
 _BLOCK_BYTES = 32 << 20
+_TURNED_SIZE_FACTOR = 1.5  # the smallest sizes are over half of a view's cost
 
 
 def _blocks(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
@@ -38,8 +40,10 @@ def _find_in_block(detector: Detector, options: Options, block: list[Frame]) -> 
     """Every frame is scanned upright. Each turned view is tried on one frame, and on all if it shows a new face."""
     pyramids = [Pyramid(frame.pixels, mean_grey=detector.model.mean_grey) for frame in block]
 
+    turned_options = replace(options, min_size=_TURNED_SIZE_FACTOR * options.min_size)
+
     def look(frame: int, degrees: float) -> Objects:
-        return find_in_view(detector.model, pyramids[frame], degrees, options)
+        return find_in_view(detector.model, pyramids[frame], degrees, turned_options if degrees else options)
 
     def boxes(frame: int, views: list[Objects]) -> np.ndarray:
         return detector.report(best_of(views), (pyramids[frame].width, pyramids[frame].height), options).xyxy
