@@ -41,8 +41,8 @@ def line_chart(
         shown = np.unique(np.geomspace(1, len(xs), _MOST_POINTS).round()).astype(int) - 1 if len(xs) else []
         points = " ".join(f"{_LEFT + xs[i] * _WIDTH:.1f},{bottom - ys[i] * _HEIGHT:.1f}" for i in shown)
         parts.append(f'<polyline points="{points}" stroke="{colour}"/>')
-        for x, y in (point.split(",") for point in points.split() if len(shown) < 10):
-            parts.append(f'<circle cx="{x}" cy="{y}" r="3.5" fill="{colour}"/>')
+        for across, down in (point.split(",") for point in points.split() if len(shown) < 10):
+            parts.append(f'<circle cx="{across}" cy="{down}" r="3.5" fill="{colour}"/>')
         legend.append(f'<span><i style="background:{colour}"></i>{escape(name)}</span>')
     return (
         f'<figure class="chart"><h3>{escape(title)}</h3><svg viewBox="0 0 400 275" role="img" '
