@@ -9,9 +9,9 @@ import numpy as np
 import facesweep
 from benchmarks.common import SHARED, WORK, labels_of, measure, ours, print_table
 from facesweep.boxes import areas_of, sizes_of
-from facesweep.formats.images import read_pixels
-from facesweep.jobs.covering import Cover
+from facesweep.io.images import read_pixels
 from facesweep.options import redaction_options
+from facesweep.redaction.covering import Cover
 
 
 def dimmed(labels, gain, random):

@@ -11,13 +11,13 @@ from facesweep.features import haar
 from facesweep.features.eigen import eigenfaces, standardised
 from facesweep.features.hog import window_side
 from facesweep.features.sums import PatchEvaluator
-from facesweep.formats.images import read_pixels
+from facesweep.io.images import read_pixels
 from facesweep.learning.adaboost import AdaBoost
 from facesweep.methods.eigenface import NORMALISATIONS
-from facesweep.pyramid import Window
-from facesweep.training.cascade import binned_features
-from facesweep.training.eigen import EigenBooster
-from facesweep.training.learners import LEARNERS, make_learner
+from facesweep.scan.window import Window
+from facesweep.training.methods.cascade import binned_features
+from facesweep.training.methods.eigen import EigenBooster
+from facesweep.training.methods.learners import LEARNERS, make_learner
 from facesweep.training.recipes.data import FaceData
 
 FACES = FaceData(DATA, WORK)
@@ -47,14 +47,14 @@ def hog_cells():
 def eigenface_normalisations():
     model = facesweep.load("eigenface").model
 
-    def row(name, floor):
-        detector = facesweep.Detector(replace(model, normalisation=name, floor=floor))
+    def row(name, threshold):
+        detector = facesweep.Detector(replace(model, normalisation=name, threshold=threshold))
         return [name, measure(ours(detector), labels_of("cmu_mit"))["ap_loose"]]
 
     print_table(
         "The first eigenface",
         ["Normalisation", "CMU+MIT AP at 0.3"],
-        map(row, NORMALISATIONS, (0.97, model.floor, model.floor)),
+        map(row, NORMALISATIONS, (0.97, model.threshold, model.threshold)),
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.common import best_time, photos_of, print_table
 from facesweep import opencv
-from facesweep.catalogue import stock_cascades
+from facesweep.models.catalogue import stock_cascades
 
 # Debian has one of the wheel's models under a second spelling.
 CASCADES = {name: str(path) for name, path in stock_cascades().items() if "licence" not in name}

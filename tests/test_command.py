@@ -15,7 +15,7 @@ from PIL import Image
 
 import facesweep
 from facesweep import extras
-from facesweep.catalogue import bundled_models
+from facesweep.models.catalogue import bundled_models
 
 SAMPLE = facesweep.sample_photo()
 COMMAND = [sys.executable, "-m", "facesweep"]

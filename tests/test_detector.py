@@ -8,7 +8,7 @@ from PIL import Image
 
 import facesweep
 from facesweep.boxes import overlaps
-from facesweep.catalogue import bundled_models
+from facesweep.models.catalogue import bundled_models
 
 STRONG = ["face", "viola-jones", "viola-jones-triangles", "hog"]
 

@@ -41,7 +41,7 @@ def test_the_worked_rates(nine_faces):
 
 def test_a_second_box_on_an_object_is_false_and_fitting_forgives_a_convention(nine_faces):
     path = write_detections("d.jsonl", {"a.png": [[0, 0, 30, 30, 0.7], [1, 1, 30, 30, 0.8]]})
-    assert facesweep.evaluate(nine_faces, detections=path).matches.false.scores.tolist() == [0.7]
+    assert facesweep.evaluate(nine_faces, detections=path).matches.false_positives.scores.tolist() == [0.7]
     write_detections(path, {"a.png": [[50 * number + 5, 12, 18, 18, 1] for number in range(9)]})
     assert [facesweep.evaluate(nine_faces, detections=path, fit=fit).average_precision for fit in (False, True)] == [
         0,

@@ -142,7 +142,7 @@ def slow_hog(pixels, size):
     for row, column, up, left in np.ndindex(*features.shape[:2], 2, 2):
         block = energy[row + 1 - up : row + 3 - up, column + 1 - left : column + 3 - left].sum()
         cell = np.r_[signed[row + 1, column + 1], unsigned[row + 1, column + 1]]
-        clipped = np.minimum(cell / np.sqrt(block + hog.ENERGY_FLOOR * size**4), hog.CLIP)
+        clipped = np.minimum(cell / np.sqrt(block + hog.ENERGY_EPSILON * size**4), hog.CLIP)
         features[row, column, :27] += clipped / 2
         features[row, column, 27 + 2 * up + left] = hog.TEXTURE_WEIGHT * clipped[:18].sum()
     return np.minimum(features * hog.SCALE, 127)

@@ -11,7 +11,7 @@ from helpers import FACE, finds
 from PIL import ExifTags, Image
 
 import facesweep
-from facesweep.formats.images import displayed_size
+from facesweep.io.images import displayed_size
 
 STORED_AS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

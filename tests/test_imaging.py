@@ -7,8 +7,9 @@ from scipy.ndimage import map_coordinates
 from facesweep.imaging.grey import to_grey
 from facesweep.imaging.halve import halve
 from facesweep.imaging.resize import resize_into
-from facesweep.imaging.warp import as_channels, make_frames, turned_image
-from facesweep.pyramid import Octaves, Window, plan_tiles
+from facesweep.imaging.warp import as_channels, make_transforms, turned_image
+from facesweep.scan.pyramid import Octaves, plan_tiles
+from facesweep.scan.window import Window
 from facesweep.simd import padded_empty, read_only
 
 
@@ -47,11 +48,13 @@ def test_halving_averages_squares(random, shape):
 @pytest.mark.parametrize("channels", [1, 3])
 def test_patches_are_bilinear_samples(random, channels):
     planes = [texture(random, 50, 70) for _ in range(channels)]
-    frames = make_frames(random.uniform(-5, 75, (20, 2)), random.uniform(0.4, 1.9, 20), random.uniform(0, 360, 20))
-    patches = as_channels(Octaves(np.dstack(planes).squeeze()).patches(frames, 13, 9))
+    transforms = make_transforms(
+        random.uniform(-5, 75, (20, 2)), random.uniform(0.4, 1.9, 20), random.uniform(0, 360, 20)
+    )
+    patches = as_channels(Octaves(np.dstack(planes).squeeze()).patches(transforms, 13, 9))
     down, across = np.mgrid[-4:5, -6:7]
-    for frame, patch in zip(frames, patches, strict=True):
-        xs, ys = (frame[axis] - 0.5 + across * frame[2 + axis] + down * frame[4 + axis] for axis in (0, 1))
+    for transform, patch in zip(transforms, patches, strict=True):
+        xs, ys = (transform[axis] - 0.5 + across * transform[2 + axis] + down * transform[4 + axis] for axis in (0, 1))
         for channel in range(3):
             exact = map_coordinates(planes[channel % channels].astype(float), [ys, xs], order=1, mode="nearest")
             assert np.abs(patch[..., channel] - exact).max() < 5  # positions are rounded to 16ths
@@ -60,8 +63,8 @@ def test_patches_are_bilinear_samples(random, channels):
 @pytest.mark.parametrize("shape", [(300, 401), (35, 22, 3)])
 def test_a_quarter_turn_is_exact(random, shape):
     image = read_only(random.integers(0, 256, shape, np.uint8))
-    frame = make_frames(np.array([shape[1::-1]]) / 2, np.ones(1), 90.0)[0]
-    assert np.array_equal(turned_image(image, frame, shape[0], shape[1], threads=2), np.rot90(image, -1))
+    transform = make_transforms(np.array([shape[1::-1]]) / 2, np.ones(1), 90.0)[0]
+    assert np.array_equal(turned_image(image, transform, shape[0], shape[1], threads=2), np.rot90(image, -1))
 
 
 def test_tiles_hold_each_window_once_and_cover_the_sizes(random):

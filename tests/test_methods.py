@@ -14,13 +14,13 @@ from PIL import Image
 
 import facesweep
 from facesweep.boxes import areas_of, overlaps, shared_areas
-from facesweep.catalogue import bundled_models
 from facesweep.features import channels
-from facesweep.grouping import distinct_objects, merge
-from facesweep.inspection.portrait import feature_weights
+from facesweep.inspection.visualisation import feature_weights
 from facesweep.methods.eigenface import NORMALISATIONS
 from facesweep.methods.ferns import VOTES_PER_UNIT
 from facesweep.methods.network import standardise
+from facesweep.models.catalogue import bundled_models
+from facesweep.scan.suppression import distinct_objects, suppress_non_maxima
 from facesweep.simd import padded_copy, padded_empty
 
 
@@ -98,7 +98,7 @@ def test_ferns_against_plain_indexing(tile):
     assert_scan_gives(ferns, tile, np.array(margins))
 
 
-@pytest.mark.parametrize("name", ["screen", "judge"])
+@pytest.mark.parametrize("name", ["small_network", "large_network"])
 def test_a_network_against_plain_convolutions(name, random):
     network = getattr(facesweep.load("face").model, name)
     colours = np.stack([texture(random, 7 * network.side, network.side) for _ in range(4)], -1) * np.uint8([1, 1, 1, 0])
@@ -116,7 +116,7 @@ def test_a_network_against_plain_convolutions(name, random):
 
 @pytest.mark.parametrize("normalisation", NORMALISATIONS)
 def test_every_eigenface_normalisation(normalisation, tile):
-    model = replace(facesweep.load("eigenface").model, normalisation=normalisation, floor=-1.0)
+    model = replace(facesweep.load("eigenface").model, normalisation=normalisation, threshold=-1.0)
     patches = windows_of(tile, model.window)[0]
     assert_scan_gives(model, tile, model.margins(patches))
     if normalisation == "plain":
@@ -138,7 +138,7 @@ def random_boxes(random, count):
     return np.hstack([corners, corners + sizes * random.uniform(0.6, 1.5, (count, 2))]), random.normal(size=count)
 
 
-def test_merging_against_greedy_suppression(random):
+def test_suppression_against_a_greedy_reference(random):
     for overlap in (0.2, 0.3, 0.5):
         boxes, scores = random_boxes(random, 400)
         left, expected = np.argsort(-scores), []
@@ -147,7 +147,7 @@ def test_merging_against_greedy_suppression(random):
             votes = np.exp(scores[left[is_member]] / 2)
             expected.append([*votes @ boxes[left[is_member]] / votes.sum(), 2 * np.log(votes.sum()), left[0]])
             left = left[~is_member]
-        assert np.allclose(np.column_stack(merge(boxes, scores, overlap, temperature=2.0)), expected)
+        assert np.allclose(np.column_stack(suppress_non_maxima(boxes, scores, overlap, temperature=2.0)), expected)
 
 
 def test_no_reported_box_lies_inside_another(random):
@@ -159,7 +159,7 @@ def test_no_reported_box_lies_inside_another(random):
 
 SCRIPT = """
 import json, facesweep, facesweep.simd
-from facesweep.catalogue import bundled_models
+from facesweep.models.catalogue import bundled_models
 photo, names = facesweep.sample_photo(), bundled_models()
 found = {n: facesweep.detect(photo, n, threshold=0, min_size=40, rotations=n == "face") for n in names}
 print(json.dumps([facesweep.simd.LANES, {n: [d[:5] for d in found[n]] for n in names}]))

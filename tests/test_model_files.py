@@ -1,4 +1,5 @@
 import contextlib
+import json
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,10 @@ import pytest
 from helpers import damaged, finds
 
 import facesweep
-from facesweep.catalogue import bundled_models
+from facesweep.models.catalogue import bundled_models
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+"""A tiny model of each kind as release 0.1.0 wrote it, and the boxes and scores that it gave there."""
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +30,15 @@ def test_saving_and_loading_keeps_everything(name, tmp_path):
 def test_bundled_models_are_small_and_have_a_card(name):
     path = bundled_models()[name]
     assert path.stat().st_size < 2_000_000 and "non-commercial" in path.with_suffix(".md").read_text()
+
+
+@pytest.mark.parametrize("kind", ["cascade", "eigenboost", "eigenface", "ferns", "hog", "verified"])
+def test_format_1_files_give_what_they_gave(kind, portrait):
+    expected = np.array(json.loads((FORMAT_1 / "detections.json").read_text())[kind])
+    detections = facesweep.detect(portrait.reduce(4), FORMAT_1 / f"{kind}.npz", threshold=0)
+    assert np.load(FORMAT_1 / f"{kind}.npz")["format"] == 1 and len(detections) == len(expected) > 0
+    assert np.allclose(detections.xyxy, expected[:, :4], atol=0.01)
+    assert np.allclose(detections.scores, expected[:, 4], atol=2e-4)
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

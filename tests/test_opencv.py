@@ -12,7 +12,7 @@ from helpers import FACE, damaged, finds, texture
 import facesweep
 from facesweep import opencv
 from facesweep.boxes import from_xywh, overlaps
-from facesweep.catalogue import stock_cascades
+from facesweep.models.catalogue import stock_cascades
 
 STOCK = stock_cascades()
 DEFAULT = STOCK["haarcascade_frontalface_default"]
@@ -152,8 +152,8 @@ def test_bad_xml(tmp_path, change, cause):
 
 @pytest.mark.parametrize("name", ["haarcascade_license_plate_rus_16stages", "exported", "lbpcascade_silverware"])
 def test_fuzzed_xml_is_refused_or_runs(name, tmp_path, random, bgr):
-    from facesweep.formats.opencv_export import write_cascade
     from facesweep.inspection.facts import _cut_short
+    from facesweep.opencv.export import write_cascade
 
     if name == "exported":  # small, with trees and tilted features
         write_cascade(

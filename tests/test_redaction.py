@@ -8,7 +8,7 @@ from helpers import FACE
 from PIL import ExifTags, Image, ImageSequence
 
 import facesweep
-from facesweep.jobs.covering import STYLES, Cover
+from facesweep.redaction.covering import STYLES, Cover
 
 INSIDE = np.s_[70:172, 184:266]
 

@@ -10,8 +10,9 @@ from PIL import Image
 import facesweep
 from facesweep.cli import train as command
 from facesweep.methods.eigenface import NORMALISATIONS
-from facesweep.training import journey, learners
+from facesweep.training.methods import learners
 from facesweep.training.run import Run
+from facesweep.training.train import METHODS
 
 QUICK = {
     "ferns": {"size": 24},
@@ -41,7 +42,7 @@ def log(caplog, monkeypatch):
 
 
 def test_the_command_offers_what_the_library_has():
-    assert (tuple(journey.METHODS), learners.LEARNERS, NORMALISATIONS) == (
+    assert (tuple(METHODS), learners.LEARNERS, NORMALISATIONS) == (
         command.METHODS,
         command.LEARNERS,
         command.NORMALISATIONS,
@@ -98,7 +99,7 @@ def test_one_tiny_negative_image_ends_with_the_reason_and_a_model(run, random, m
     Path("tiny").mkdir()
     Image.fromarray(texture(random, 12, 12)).save("tiny/only.png")
     result = run("train", "--positives", "yes", "--negatives", "tiny", "--output", "m.npz", "--method", method)
-    assert result.exit_code == 0 and "no more false detections" in result.stderr and facesweep.load("m.npz")
+    assert result.exit_code == 0 and "no more hard negatives" in result.stderr and facesweep.load("m.npz")
 
 
 @pytest.mark.parametrize("method", ["ferns", "viola-jones", "hog"])
@@ -152,15 +153,15 @@ def test_a_network_is_learned_and_survives_quantisation(scenes, tmp_path):
     pytest.importorskip("torch", reason="the networks extra is not installed")
     from functools import partial
 
-    from facesweep.training.crops import CropSource
-    from facesweep.training.networks import Plan, train_network
-    from facesweep.training.sampling import Sampler
-    from facesweep.training.verified import mistake_finder
+    from facesweep.training.networks.crops import CropSource
+    from facesweep.training.networks.fitting import Plan, train_network
+    from facesweep.training.networks.verified import hard_negative_miner
+    from facesweep.training.sampling.sampler import Sampler
 
     ferns = facesweep.train(scenes, size=4).model
     source = CropSource(Sampler(facesweep.read_labels(scenes).photos), ferns.window, 16, 1.5, 0.1)
     plan = Plan([(4, 2, 32), (3, 2, 32), (3, 1, 32)], 3, 3000, 3000, mine_every=9, batch=64)
-    network = train_network(plan, source, partial(mistake_finder, ferns, False), tmp_path / "network.pt")
+    network = train_network(plan, source, partial(hard_negative_miner, ferns, False), tmp_path / "network.pt")
     pixels, answers = source.draw(300, 300, np.random.default_rng(1))
     outputs, is_known = network.run(pixels), np.isfinite(answers[:, 0])
     assert ((outputs[:, 0] > 0) == answers[:, 0])[is_known].mean() > 0.95

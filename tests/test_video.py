@@ -8,9 +8,9 @@ import pytest
 from helpers import FACE, finds
 
 import facesweep
-from facesweep.formats import video
-from facesweep.jobs.tracking import Tracker
-from facesweep.jobs.video_redaction import Coverage
+from facesweep.io import video
+from facesweep.redaction.video import Coverage
+from facesweep.video.tracking import Tracker
 
 STEP = 2
 

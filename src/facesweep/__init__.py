@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Any
 from facesweep.errors import DataError, FacesweepError, ImageError, MissingExtraError, ModelError, OutputError
 
 if TYPE_CHECKING:
+    from facesweep.batch.many import detect_many
+    from facesweep.data.labels import Labels, read_labels
+    from facesweep.data.photo import Photo
     from facesweep.detections import Detection, Detections
     from facesweep.detector import Detector, detect, load
     from facesweep.drawing import crop, draw
     from facesweep.evaluation.measures import Evaluation
     from facesweep.evaluation.report import write_report
     from facesweep.evaluation.running import evaluate
-    from facesweep.formats.folders import find_images
-    from facesweep.formats.labels import Labels, read_labels
-    from facesweep.jobs.batch import detect_many
-    from facesweep.jobs.redaction import redact
-    from facesweep.jobs.video import detect_video
-    from facesweep.photo import Photo
-    from facesweep.training.journey import train
+    from facesweep.io.folders import find_images
+    from facesweep.redaction.redactor import redact
+    from facesweep.training.train import train
+    from facesweep.video.detection import detect_video
 
 # These are imported on first use, because most of them bring in Numba.
 _MODULES = {
@@ -36,15 +36,15 @@ _MODULES = {
     "draw": "drawing",
     "load": "detector",
     "Evaluation": "evaluation.measures",
-    "Labels": "formats.labels",
-    "Photo": "photo",
-    "detect_many": "jobs.batch",
-    "detect_video": "jobs.video",
+    "Labels": "data.labels",
+    "Photo": "data.photo",
+    "detect_many": "batch.many",
+    "detect_video": "video.detection",
     "evaluate": "evaluation.running",
-    "find_images": "formats.folders",
-    "read_labels": "formats.labels",
-    "redact": "jobs.redaction",
-    "train": "training.journey",
+    "find_images": "io.folders",
+    "read_labels": "data.labels",
+    "redact": "redaction.redactor",
+    "train": "training.train",
     "write_report": "evaluation.report",
 }
 

@@ -1,4 +1,4 @@
-"""The detector: a model, and the journey from an image to `Detections`."""
+"""The detector: a model, and the pipeline from an image to `Detections`."""
 
 import itertools
 import os
@@ -12,16 +12,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from facesweep.boxes import clipped
-from facesweep.catalogue import DEFAULT_MODEL, locate_model
 from facesweep.detections import Detections
 from facesweep.errors import ImageError
-from facesweep.formats.images import MOST_PIXELS, ImageSource, name_of, read_pixels, read_reduced
-from facesweep.formats.model_file import read_model, write_model
+from facesweep.io.images import MOST_PIXELS, ImageSource, name_of, read_pixels, read_reduced
 from facesweep.methods.base import LOWEST_MARGIN, Model, Objects
+from facesweep.models.catalogue import DEFAULT_MODEL, locate_model
+from facesweep.models.model_file import read_model, write_model
 from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, thread_count
-from facesweep.pyramid import Pyramid, with_surroundings
-from facesweep.rotations import find_turned
-from facesweep.scanning import find_objects
+from facesweep.scan.pyramid import Pyramid, with_surroundings
+from facesweep.scan.rotations import find_turned
+from facesweep.scan.scanning import find_objects
 
 _MOST_SCANNED = 4 * MOST_PIXELS
 
@@ -129,7 +129,7 @@ def _unpickle(model: bytes, name: str) -> Detector:
 @lru_cache(8)
 def _read(path: Path, version: tuple[int, int, int]) -> Detector:
     if path.suffix.lower() == ".xml":
-        from facesweep.formats.opencv_xml import read_cascade
+        from facesweep.opencv.cascade_xml import read_cascade
 
         return Detector(read_cascade(path), path.stem)
     return Detector(read_model(path), path.stem)

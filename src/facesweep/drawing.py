@@ -3,7 +3,7 @@
 from PIL import Image, ImageDraw, ImageFont
 
 from facesweep.detections import Detection, Detections
-from facesweep.formats.images import ImageSource, read_pixels
+from facesweep.io.images import ImageSource, read_pixels
 
 _GREEN = (40, 220, 90)
 

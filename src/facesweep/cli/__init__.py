@@ -11,7 +11,7 @@ import click
 from facesweep.cli import classify, detect, evaluate, export, inspect, models, redact, train
 from facesweep.cli.messages import show_log
 from facesweep.errors import FacesweepError
-from facesweep.formats.text import printable
+from facesweep.io.text import printable
 
 
 class _Commands(click.Group):

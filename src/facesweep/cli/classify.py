@@ -10,8 +10,8 @@ import click
 from facesweep.cli import shared
 from facesweep.cli.messages import Progress, counted
 from facesweep.errors import FacesweepError
-from facesweep.formats.folders import IMAGE_SUFFIXES
-from facesweep.formats.text import as_csv_path, printable
+from facesweep.io.folders import IMAGE_SUFFIXES
+from facesweep.io.text import as_csv_path, printable
 
 
 @click.command("classify")
@@ -20,9 +20,9 @@ from facesweep.formats.text import as_csv_path, printable
 @click.option("--format", "layout", type=click.Choice(["table", "jsonl", "csv"]), default="table")
 def command(paths: tuple[str, ...], model: str, layout: str) -> None:
     """Score crops, or folders of them, from 0 to 1: from 0.5 up, a crop shows the object."""
+    from facesweep.batch.inputs import Inputs
     from facesweep.detector import load
-    from facesweep.formats.images import read_pixels
-    from facesweep.jobs.files import Inputs
+    from facesweep.io.images import read_pixels
 
     detector, progress, accepted = load(model), Progress(), 0
     sources = Inputs(paths).find(IMAGE_SUFFIXES, progress.fail, progress.skip, shared.listed_paths())

@@ -14,12 +14,12 @@ import click
 from facesweep.cli import shared
 from facesweep.cli.messages import Progress, counted
 from facesweep.errors import FacesweepError, OutputError
-from facesweep.formats.folders import IMAGE_SUFFIXES, is_video
+from facesweep.io.folders import IMAGE_SUFFIXES, is_video
 from facesweep.options import Options, thread_count
 
 if TYPE_CHECKING:
-    from facesweep.jobs.files import Input
-    from facesweep.jobs.outputs import DetectionJob
+    from facesweep.batch.inputs import Input
+    from facesweep.batch.job import DetectionJob
 
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "coco", ".txt": "table"}
 
@@ -27,7 +27,7 @@ _FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "coco", ".txt": "table"}
 def _records(
     job: "DetectionJob", sources: Iterable["Input"], workers: int, executor: Executor | None, progress: Progress
 ) -> Iterator[dict[str, Any]]:
-    from facesweep.jobs.batch import each_file
+    from facesweep.batch.workers import each_file
 
     for are_videos, run in itertools.groupby(sources, lambda source: is_video(source.name)):
         if are_videos:
@@ -95,11 +95,11 @@ def command(
 
     A PATH of - reads paths from stdin, one a line, and camera:0 is the first camera.
     """
+    from facesweep.batch.cluster import dask_executor
+    from facesweep.batch.inputs import Inputs
+    from facesweep.batch.job import DetectionJob
     from facesweep.detector import load
-    from facesweep.formats.results import WRITERS, prepare_to_resume
-    from facesweep.jobs.cluster import dask_executor
-    from facesweep.jobs.files import Inputs
-    from facesweep.jobs.outputs import DetectionJob
+    from facesweep.io.results import WRITERS, prepare_to_resume
 
     layout = layout or ("table" if output is None else _FORMAT_OF_SUFFIX.get(output.suffix.lower(), "jsonl"))
     draw, crop = (folder and folder.absolute() for folder in (draw, crop))

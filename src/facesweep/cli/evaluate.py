@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from facesweep.catalogue import DEFAULT_MODEL
 from facesweep.cli import shared
 from facesweep.cli.messages import say
+from facesweep.models.catalogue import DEFAULT_MODEL
 from facesweep.options import Options
 
 
@@ -40,9 +40,10 @@ def command(
     **settings: Any,
 ) -> None:
     """Measure models, or other tools' detections, against labelled photos."""
+    from facesweep.data.labels import load_labels
     from facesweep.detector import load
     from facesweep.evaluation.report import is_report, write_report
-    from facesweep.evaluation.running import evaluate, load_labels
+    from facesweep.evaluation.running import evaluate
     from facesweep.evaluation.table import as_table
 
     with shared.usage_errors():

@@ -14,7 +14,7 @@ from facesweep.cli import shared
 def command(model: str, output: Path, overwrite: bool) -> None:
     """Write a Haar cascade as XML that OpenCV's CascadeClassifier loads."""
     from facesweep.detector import load
-    from facesweep.formats.opencv_export import write_cascade
+    from facesweep.opencv.export import write_cascade
 
     shared.refuse_to_replace(output, overwrite)
     write_cascade(load(model).model, output)

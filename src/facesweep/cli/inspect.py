@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from facesweep.cli import shared
-from facesweep.formats.text import printable
+from facesweep.io.text import printable
 
 
 @click.command("inspect")
@@ -14,15 +14,15 @@ from facesweep.formats.text import printable
 @shared.overwrite
 def command(model: str, output: Path | None, overwrite: bool) -> None:
     """Say what a model is, and draw what it learned."""
-    from facesweep.catalogue import locate_model
     from facesweep.detector import load
-    from facesweep.formats.pictures import write_picture
-    from facesweep.inspection import describe, portray
-    from facesweep.jobs.files import check_replaceable
+    from facesweep.inspection import describe, visualise
+    from facesweep.io.overwriting import check_replaceable
+    from facesweep.io.pictures import write_picture
+    from facesweep.models.catalogue import locate_model
 
     detector = load(model)
     for line in describe(detector.model):
         click.echo(printable(line))
     if output is not None:
         check_replaceable(output, locate_model(model), overwrite)
-        write_picture([portray(detector.model)], output)
+        write_picture([visualise(detector.model)], output)

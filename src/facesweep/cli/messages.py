@@ -6,7 +6,7 @@ import time
 
 import click
 
-from facesweep.formats.text import printable
+from facesweep.io.text import printable
 
 
 def say(message: object) -> None:

@@ -2,8 +2,8 @@
 
 import click
 
-from facesweep.catalogue import DEFAULT_MODEL, STOCK_HINT, bundled_models, stock_cascades
 from facesweep.cli.messages import say
+from facesweep.models.catalogue import DEFAULT_MODEL, STOCK_HINT, bundled_models, stock_cascades
 
 
 @click.command("models")

@@ -9,12 +9,12 @@ import click
 from facesweep.cli import shared
 from facesweep.cli.messages import Progress, counted
 from facesweep.errors import FacesweepError
-from facesweep.formats.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_video
-from facesweep.formats.text import printable
+from facesweep.io.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_video
+from facesweep.io.text import printable
 from facesweep.options import REDACTION_MIN_SIZE, REDACTION_THRESHOLD, redaction_options, thread_count
 
 if TYPE_CHECKING:
-    from facesweep.jobs.files import Input
+    from facesweep.batch.inputs import Input
 
 
 @click.command("redact")
@@ -44,12 +44,12 @@ def command(
 
     It lists each file with the number of faces that it covered. Look through the result: no detector finds them all.
     """
+    from facesweep.batch.inputs import Inputs, output_path
+    from facesweep.batch.workers import each_file
     from facesweep.detector import load
-    from facesweep.formats.pictures import FORMATS
-    from facesweep.jobs.batch import each_file
-    from facesweep.jobs.covering import Cover
-    from facesweep.jobs.files import Inputs, output_path
-    from facesweep.jobs.redaction import Redactor
+    from facesweep.io.pictures import FORMATS
+    from facesweep.redaction.covering import Cover
+    from facesweep.redaction.redactor import Redactor
 
     into_folder = Path(source).is_dir() or output.is_dir()
     with shared.usage_errors():
@@ -63,7 +63,7 @@ def command(
     def redact(file: "Input", threads: int = 1) -> int:
         target = output
         if into_folder and is_video(file.path):
-            from facesweep.formats.video import CONTAINERS
+            from facesweep.io.video import CONTAINERS
 
             target = output_path(file, output, CONTAINERS, ".mp4")
         elif into_folder:

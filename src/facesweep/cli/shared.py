@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from facesweep.catalogue import DEFAULT_MODEL
 from facesweep.errors import OutputError
+from facesweep.models.catalogue import DEFAULT_MODEL
 from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD
 
 FILE = click.Path(dir_okay=False, path_type=Path)

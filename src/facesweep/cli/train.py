@@ -52,7 +52,7 @@ def command(labels: str | None, output: Path, **options: Any) -> None:
 
     LABELS is a file or folder in CSV, COCO, Pascal VOC, YOLO, dlib, WIDER, FDDB or info.dat format.
     """
-    from facesweep.training.journey import check_output, checkpoint_folder, make_method, train
+    from facesweep.training.train import check_output, checkpoint_folder, make_method, train
 
     settings = {name: value for name in _METHOD_SETTINGS if (value := options.pop(name)) not in (None, ())}
     if labels is None and options["positives"] is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facesweep.boxes import around, centres_of, overlaps, sizes_of
-from facesweep.photo import Photo
+from facesweep.data.photo import Photo
 
 _IGNORED_OVERLAP = 0.3
 _TOUCHING_OVERLAP = 0.2
@@ -25,8 +25,8 @@ class Matches(NamedTuple):
     objects: Scored
     """An object's score is that of the detection that found it, or minus infinity."""
     object_photos: np.ndarray
-    false: Scored
-    false_photos: np.ndarray
+    false_positives: Scored
+    false_positive_photos: np.ndarray
 
 
 def _match_photo(photo: Photo, found: Scored, least_overlap: float) -> tuple[np.ndarray, np.ndarray]:

@@ -17,16 +17,16 @@ class Curve(NamedTuple):
     """Running totals after each detection, from the highest score down."""
 
     scores: np.ndarray
-    found: np.ndarray
-    false: np.ndarray
+    true_positives: np.ndarray
+    false_positives: np.ndarray
 
 
 def ranked_curve(right_scores: np.ndarray, wrong_scores: np.ndarray) -> Curve:
     """Detections of equal score share their hits evenly, so that their order does not matter."""
     levels, level_of, counts = np.unique(-np.r_[right_scores, wrong_scores], return_inverse=True, return_counts=True)
     shares = np.bincount(level_of[: len(right_scores)], minlength=len(levels)) / counts
-    found = np.cumsum(shares.repeat(counts))
-    return Curve(-levels.repeat(counts), found, np.arange(1, len(found) + 1) - found)
+    true_positives = np.cumsum(shares.repeat(counts))
+    return Curve(-levels.repeat(counts), true_positives, np.arange(1, len(true_positives) + 1) - true_positives)
 
 
 def roc_area(object_scores: np.ndarray, background_scores: np.ndarray) -> float:
@@ -58,23 +58,22 @@ class Evaluation:
     @cached_property
     def curve(self) -> Curve:
         scores = self.matches.objects.scores
-        return ranked_curve(scores[np.isfinite(scores)], self.matches.false.scores)
+        return ranked_curve(scores[np.isfinite(scores)], self.matches.false_positives.scores)
 
     @property
     def average_precision(self) -> float:
         """Over all points, with each precision raised to the best at any higher recall."""
-        _, found, false = self.curve
-        precision = np.maximum.accumulate((found / (found + false))[::-1])[::-1]
-        return float(precision @ np.diff(found, prepend=0) / max(self.objects, 1))
+        _, true_positives, false_positives = self.curve
+        precision = np.maximum.accumulate((true_positives / (true_positives + false_positives))[::-1])[::-1]
+        return float(precision @ np.diff(true_positives, prepend=0) / max(self.objects, 1))
 
-    def found_at(self, false_detections: float) -> float:
-        """The share of objects found at the threshold that gives this many false detections in all."""
-        return float(
-            self.curve.found[self.curve.false <= false_detections + 1e-6].max(initial=0) / max(self.objects, 1)
-        )
+    def recall_at(self, false_positives: float) -> float:
+        """The recall at the threshold that gives this many false positives in all."""
+        within = self.curve.false_positives <= false_positives + 1e-6
+        return float(self.curve.true_positives[within].max(initial=0) / max(self.objects, 1))
 
     def recall_by_size(self) -> dict[str, tuple[int, float]]:
-        """For each range of heights that has objects, their number and the share found at the threshold."""
+        """For each range of heights that has objects, their number and their recall at the threshold."""
         heights, is_found = sizes_of(self.matches.objects.boxes)[:, 1], self.matches.objects.scores >= self.threshold
         groups = {
             f"{low}+" if high == np.inf else f"{low}-{high}": is_found[(heights >= low) & (heights < high)]
@@ -84,30 +83,35 @@ class Evaluation:
 
     def figures(self) -> dict[str, Any]:
         """Every measure, by name. Those that depend on a threshold are at `threshold`; undefined ones are None."""
-        found = int((self.matches.objects.scores >= self.threshold).sum())
-        false = int((self.matches.false.scores >= self.threshold).sum())
+        true_positives = int((self.matches.objects.scores >= self.threshold).sum())
+        false_positives = int((self.matches.false_positives.scores >= self.threshold).sum())
         return {
             "name": self.name,
             "images": self.images,
             "objects": self.objects,
             "average_precision": self.average_precision if self.objects else None,
-            "found_at_false_per_image": {str(rate): self.found_at(rate * self.images) for rate in (0.01, 0.1, 0.5)},
-            "found_at_false_detections": {str(count): self.found_at(count) for count in (10, 31, 50, 95, 167)},
+            "found_at_false_per_image": {str(rate): self.recall_at(rate * self.images) for rate in (0.01, 0.1, 0.5)},
+            "found_at_false_detections": {str(count): self.recall_at(count) for count in (10, 31, 50, 95, 167)},
             "threshold": self.threshold,
-            "found": found,
-            "false_detections": false,
-            "detection_rate": _share(found, self.objects),
-            "precision": _share(found, found + false),
-            "false_share_of_detections": _share(false, found + false),
-            "false_per_window": _share(false, self.windows or 0),
-            "false_per_image": _share(false, self.images),
+            "found": true_positives,
+            "false_detections": false_positives,
+            "detection_rate": _share(true_positives, self.objects),
+            "precision": _share(true_positives, true_positives + false_positives),
+            "false_share_of_detections": _share(false_positives, true_positives + false_positives),
+            "false_per_window": _share(false_positives, self.windows or 0),
+            "false_per_image": _share(false_positives, self.images),
             "recall_by_size": {name: share for name, (_, share) in self.recall_by_size().items()},
         }
 
     def curves(self) -> dict[str, list[float]]:
         """The ROC and precision-recall curves: a point for each distinct score."""
         ends = np.flatnonzero(np.diff(self.curve.scores, append=-np.inf))
-        scores, found, false = (column[ends] for column in self.curve)
-        columns = scores, found / max(self.objects, 1), found / (found + false), false.round()
+        scores, true_positives, false_positives = (column[ends] for column in self.curve)
+        columns = (
+            scores,
+            true_positives / max(self.objects, 1),
+            true_positives / (true_positives + false_positives),
+            false_positives.round(),
+        )
         names = "threshold", "recall", "precision", "false_detections"
         return {name: column.tolist() for name, column in zip(names, columns, strict=True)}

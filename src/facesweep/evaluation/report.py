@@ -11,14 +11,14 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from facesweep.boxes import around, centres_of, sizes_of
+from facesweep.data.labels import Labels
 from facesweep.evaluation.charts import line_chart
 from facesweep.evaluation.matching import Scored
 from facesweep.evaluation.measures import Evaluation
 from facesweep.evaluation.table import figure_rows
-from facesweep.formats.atomic import replacing
-from facesweep.formats.images import name_of, read_pixels
-from facesweep.formats.labels import Labels
-from facesweep.formats.text import printable
+from facesweep.io.atomic import replacing
+from facesweep.io.images import name_of, read_pixels
+from facesweep.io.text import printable
 
 _GALLERY_SIZE, _THUMBNAIL, _BINS = 24, 128, 20
 _TITLE = "<title>facesweep evaluation</title>"
@@ -37,16 +37,16 @@ polyline{fill:none;stroke-width:2;stroke-linecap:round;stroke-linejoin:round}
 
 def _curve_charts(evaluations: Sequence[Evaluation]) -> list[str]:
     curves = [(each.name, {key: np.array(column) for key, column in each.curves().items()}) for each in evaluations]
-    decades = max(1, int(np.ceil(np.log10(max(len(each.matches.false.scores) for each in evaluations) + 1))))
+    decades = max(1, int(np.ceil(np.log10(max(len(each.matches.false_positives.scores) for each in evaluations) + 1))))
     precisions = [(name, curve["recall"], curve["precision"]) for name, curve in curves]
-    found = [(name, np.log10(c["false_detections"].clip(1)) / decades, c["recall"]) for name, c in curves]
+    rocs = [(name, np.log10(c["false_detections"].clip(1)) / decades, c["recall"]) for name, c in curves]
     counts = {power / decades: f"{10**power:,}" for power in range(decades + 1)}
     sizes = list(evaluations[0].recall_by_size())
     places = (np.arange(len(sizes)) + 0.5) / max(len(sizes), 1)
     recalls = [(e.name, places, np.array([share for _, share in e.recall_by_size().values()])) for e in evaluations]
     return [
         line_chart("Precision against recall", precisions, "Recall", "Precision"),
-        line_chart("ROC", found, "False detections", "Detection rate", counts),
+        line_chart("ROC", rocs, "False positives", "Recall", counts),
         line_chart("Recall by size", recalls, "Height in pixels", "Recall", dict(zip(places, sizes, strict=True))),
     ]
 
@@ -54,7 +54,10 @@ def _curve_charts(evaluations: Sequence[Evaluation]) -> list[str]:
 def _histogram(evaluation: Evaluation) -> str:
     scores = evaluation.curve.scores
     edges = np.linspace(scores.min(initial=0), scores.max(initial=1), _BINS + 1)
-    groups = {"right": evaluation.matches.objects.scores, "false": evaluation.matches.false.scores}
+    groups = {
+        "true positives": evaluation.matches.objects.scores,
+        "false positives": evaluation.matches.false_positives.scores,
+    }
     counts = {name: np.log10(np.histogram(group[np.isfinite(group)], edges)[0] + 1) for name, group in groups.items()}
     decades = max(1, int(np.ceil(max(row.max() for row in counts.values()))))
     steps = np.linspace(0, 1, _BINS + 1).repeat(2)[1:-1]
@@ -89,15 +92,15 @@ def _gallery(title: str, labels: Labels, things: Scored, photos: np.ndarray, wor
 
 
 def _errors(evaluation: Evaluation, labels: Labels) -> str:
-    objects, object_photos, false, false_photos = evaluation.matches
+    objects, object_photos, false_positives, false_positive_photos = evaluation.matches
     misses = np.lexsort((-sizes_of(objects.boxes)[:, 1], objects.scores))[
         : (objects.scores < evaluation.threshold).sum()
     ]
-    alarms = np.argsort(-false.scores)[: (false.scores >= evaluation.threshold).sum()]
+    surest = np.argsort(-false_positives.scores)[: (false_positives.scores >= evaluation.threshold).sum()]
     return (
         f"<h2>Errors of {escape(printable(evaluation.name))} at threshold {evaluation.threshold:g}</h2>"
         + _gallery("Worst misses", labels, objects, object_photos, misses)
-        + _gallery("Surest false alarms", labels, false, false_photos, alarms)
+        + _gallery("Surest false positives", labels, false_positives, false_positive_photos, surest)
     )
 
 

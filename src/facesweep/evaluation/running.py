@@ -1,7 +1,6 @@
 """Running a model over labelled photos, or reading another tool's detections, and measuring the result."""
 
 import json
-import logging
 import math
 import operator
 import os
@@ -16,22 +15,19 @@ from typing import Any
 import numpy as np
 
 from facesweep.boxes import from_xywh
-from facesweep.catalogue import DEFAULT_MODEL
+from facesweep.data.labels import Labels, load_labels
+from facesweep.data.photo import Photo
+from facesweep.data.readers.entries import numbers, read_text
+from facesweep.data.readers.locating import comparable
 from facesweep.detector import Detector, ModelSource, load
 from facesweep.errors import DataError, FacesweepError
 from facesweep.evaluation.matching import Scored, fitted, match
 from facesweep.evaluation.measures import Evaluation
-from facesweep.formats.images import name_of
-from facesweep.formats.labels import Labels, read_labels
-from facesweep.formats.labels.entries import numbers, read_text
-from facesweep.formats.labels.locating import comparable
-from facesweep.formats.text import listed
-from facesweep.jobs.batch import in_order
+from facesweep.executors import in_order
+from facesweep.io.images import name_of
+from facesweep.models.catalogue import DEFAULT_MODEL
 from facesweep.options import Options, thread_count
-from facesweep.photo import Photo
-from facesweep.pyramid import count_windows
-
-log = logging.getLogger(__name__)
+from facesweep.scan.pyramid import count_windows
 
 
 def _run(
@@ -83,15 +79,6 @@ def read_detections(path: Path, photos: Sequence[Photo]) -> list[Scored]:
             raise DataError(f"{path}, line {line_number}: {cause}") from None
     tables = (np.reshape(rows.get(number, []), (-1, 5)) for number in range(len(photos)))
     return [Scored(from_xywh(table[:, :4]), table[:, 4]) for table in tables]
-
-
-def load_labels(labels: str | os.PathLike[str] | Labels, class_name: str | None = None) -> Labels:
-    """Read labels, if they are not read yet, and log the boxes that were left out."""
-    if not isinstance(labels, Labels):
-        labels = read_labels(labels, class_name)
-        if labels.skipped:
-            log.warning(listed("Skipped these boxes:", labels.skipped))
-    return labels
 
 
 def evaluate(

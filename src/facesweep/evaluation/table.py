@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from facesweep.evaluation.measures import Evaluation
-from facesweep.formats.text import printable
+from facesweep.io.text import printable
 
 
 def figure_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
@@ -19,15 +19,15 @@ def figure_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
         row("Images", "images", ","),
         row("Objects", "objects", ","),
         row("Average precision", "average_precision"),
-        row("Found at 0.1 false an image", "found_at_false_per_image", part="0.1"),
-        row("Found at 10 false in all", "found_at_false_detections", part="10"),
+        row("Recall at 0.1 false positives per image", "found_at_false_per_image", part="0.1"),
+        row("Recall at 10 false positives", "found_at_false_detections", part="10"),
         row("Threshold for the rows below", "threshold", "g"),
-        row("Detection rate (recall)", "detection_rate"),
+        row("Recall", "detection_rate"),
         row("Precision", "precision"),
-        row("False detections", "false_detections", ","),
-        row("False share of detections", "false_share_of_detections"),
-        row("False per scanned window", "false_per_window", ".1e"),
-        row("False per image", "false_per_image"),
+        row("False positives", "false_detections", ","),
+        row("False positives per detection", "false_share_of_detections"),
+        row("False positives per window", "false_per_window", ".1e"),
+        row("False positives per image", "false_per_image"),
     ]
 
 

@@ -34,7 +34,7 @@ DEPTH = 32
 SCALE = 300.0
 """Channels are stored as 7-bit integers, this many to the unit."""
 CLIP = 0.2
-ENERGY_FLOOR = 4.0
+ENERGY_EPSILON = 4.0
 """Added to a block's energy, in squared grey levels, so that noise in flat areas is not blown up."""
 TEXTURE_WEIGHT = 0.125
 _COSINES = np.cos(np.arange(UNSIGNED) * np.pi / UNSIGNED).astype(np.float32)
@@ -101,7 +101,7 @@ def _vote(
 
 
 @kernel
-def _normalise(histograms: np.ndarray, floor: float, energies: np.ndarray, features: np.ndarray) -> None:
+def _normalise(histograms: np.ndarray, epsilon: float, energies: np.ndarray, features: np.ndarray) -> None:
     rows, columns, _ = histograms.shape
     flat, lanes = histograms.reshape(-1), lane_numbers(DEPTH)
     for cell in range(rows * columns):
@@ -112,7 +112,7 @@ def _normalise(histograms: np.ndarray, floor: float, energies: np.ndarray, featu
             flat[start + DIRECTIONS + direction] = flat[start + direction] + flat[start + UNSIGNED + direction]
     for cell in range((rows - 1) * columns - 1):  # each entry becomes the factor of the block below and right of it
         block = energies[cell] + energies[cell + 1] + energies[cell + columns] + energies[cell + columns + 1]
-        energies[cell] = 1 / np.sqrt(block + np.float32(floor))
+        energies[cell] = 1 / np.sqrt(block + np.float32(epsilon))
     for row in range(features.shape[0]):
         for column in range(features.shape[1]):
             cell = (row + 2) * columns + column + 2
@@ -131,7 +131,7 @@ def compute_hog(pixels: np.ndarray, cell_size: int) -> np.ndarray:
     rows, columns = (cells_in(side, cell_size) for side in pixels.shape)
     histograms, features = _histograms(rows + 4, columns + 4, DEPTH), _features(rows, columns, DEPTH)
     _vote(pixels, cell_size, _magnitudes(pixels.shape[1]), _directions(pixels.shape[1]), histograms)
-    _normalise(histograms, ENERGY_FLOOR * cell_size**4, _energies(histograms.size // DEPTH), features)
+    _normalise(histograms, ENERGY_EPSILON * cell_size**4, _energies(histograms.size // DEPTH), features)
     return features
 
 

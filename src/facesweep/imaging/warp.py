@@ -51,22 +51,22 @@ def _weigh(pixels: Vector, weight: Vector) -> tuple[Vector, Vector]:
 
 @kernel
 def _warp(
-    source: np.ndarray, frames: np.ndarray, reduction: float, steps: Steps, patches: np.ndarray, plan: np.ndarray
+    source: np.ndarray, transforms: np.ndarray, reduction: float, steps: Steps, patches: np.ndarray, plan: np.ndarray
 ) -> int:
     source_height, source_width, channels = source.shape
     _, height, width = patches.shape
     pitch = source_width * channels
     upper_starts, lower_starts, right_weights, lower_weights = plan[0], plan[1], plan[2], plan[3]
     left_over = 0
-    for number in range(len(frames)):
-        frame, patch = frames[number], patches[number]
-        step = np.sqrt(frame[4] * frame[4] + frame[5] * frame[5])
+    for number in range(len(transforms)):
+        transform, patch = transforms[number], patches[number]
+        step = np.sqrt(transform[4] * transform[4] + transform[5] * transform[5])
         left_over += step >= steps[1]
         if step < steps[0] or step >= steps[1]:
             continue
-        centre_x, centre_y = frame[0] / reduction - 0.5, frame[1] / reduction - 0.5
-        across_x, across_y = frame[2] / reduction, frame[3] / reduction
-        down_x, down_y = frame[4] / reduction, frame[5] / reduction
+        centre_x, centre_y = transform[0] / reduction - 0.5, transform[1] / reduction - 0.5
+        across_x, across_y = transform[2] / reduction, transform[3] / reduction
+        down_x, down_y = transform[4] / reduction, transform[5] / reduction
         for first in range(0, patch.size, plan.shape[1]):
             count = min(plan.shape[1], patch.size - first)
             first_row, first_column = divmod(first, width)
@@ -101,30 +101,34 @@ def _warp(
     return left_over
 
 
-def make_frames(centres: np.ndarray, steps: np.ndarray, degrees: np.ndarray | float = 0.0) -> np.ndarray:
-    """Rows that place patches in an image: the centre, then the moves for one pixel across and one pixel down.
+def make_transforms(centres: np.ndarray, steps: np.ndarray, degrees: np.ndarray | float = 0.0) -> np.ndarray:
+    """Affine transforms from patches to an image: rows of the centre and the moves for one pixel across and down.
 
     An object that is turned counter-clockwise by `degrees` comes out upright.
     """
     radians = np.radians(degrees)
-    frames = np.empty((len(centres), 6))
-    frames[:, :2] = centres
-    frames[:, 2] = frames[:, 5] = steps * np.cos(radians)
-    frames[:, 4] = steps * np.sin(radians)
-    frames[:, 3] = -frames[:, 4]
-    return frames
+    transforms = np.empty((len(centres), 6))
+    transforms[:, :2] = centres
+    transforms[:, 2] = transforms[:, 5] = steps * np.cos(radians)
+    transforms[:, 4] = steps * np.sin(radians)
+    transforms[:, 3] = -transforms[:, 4]
+    return transforms
 
 
 def warp_into(
-    patches: np.ndarray, source: np.ndarray, frames: np.ndarray, reduction: float = 1.0, steps: Steps = (0.0, np.inf)
+    patches: np.ndarray,
+    source: np.ndarray,
+    transforms: np.ndarray,
+    reduction: float = 1.0,
+    steps: Steps = (0.0, np.inf),
 ) -> int:
-    """Fill the padded `patches`, of one uint32 a pixel, whose frames' steps are in a range; count those above it.
+    """Fill the padded `patches`, of one uint32 a pixel, whose transforms' steps are in a range; count those above it.
 
-    The source is the frames' image made `reduction` times smaller. It is read-only, at least 8 pixels wide and 2 high,
+    The source is the image made `reduction` times smaller. It is read-only, at least 8 pixels wide and 2 high,
     and repeats beyond its edges.
     """
     source = source if source.ndim == 3 else source[..., None]
-    return _warp(source, frames, reduction, steps, patches, _addresses(4, 512))
+    return _warp(source, transforms, reduction, steps, patches, _addresses(4, 512))
 
 
 def as_channels(patches: np.ndarray) -> np.ndarray:
@@ -144,14 +148,14 @@ def _unpack(packed: np.ndarray, channels: int, pixels: np.ndarray) -> None:
         pixels[index] = packed[index // channels] >> (8 * (index % channels))
 
 
-def turned_image(source: np.ndarray, frame: np.ndarray, width: int, height: int, threads: int = 1) -> np.ndarray:
+def turned_image(source: np.ndarray, transform: np.ndarray, width: int, height: int, threads: int = 1) -> np.ndarray:
     """One patch of any size, as ordinary pixels with the source's channels."""
     image = np.empty((height, width, *source.shape[2:]), np.uint8)
 
     def fill(rows: slice) -> None:
-        band_frame, band = frame.copy(), _band(1, rows.stop - rows.start, width)
-        band_frame[:2] += frame[4:] * (rows.start + rows.stop - height) / 2
-        warp_into(band, source, band_frame[None])
+        band_transform, band = transform.copy(), _band(1, rows.stop - rows.start, width)
+        band_transform[:2] += transform[4:] * (rows.start + rows.stop - height) / 2
+        warp_into(band, source, band_transform[None])
         _unpack(band.reshape(-1), image[0, 0].size, image[rows].reshape(-1))
 
     map_threads(fill, spans(height, 1 + 100_000 // width), threads)

@@ -1,6 +1,6 @@
 """Saying what a model is, and drawing what it learned."""
 
 from facesweep.inspection.facts import describe
-from facesweep.inspection.portrait import portray
+from facesweep.inspection.visualisation import visualise
 
-__all__ = ["describe", "portray"]
+__all__ = ["describe", "visualise"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import facesweep
-from facesweep.formats.images import read_pixels
+from facesweep.io.images import read_pixels
 from facesweep.methods.base import LOWEST_MARGIN, Model
 from facesweep.methods.cascade import Cascade
 from facesweep.methods.eigenboost import EigenBoost
@@ -15,8 +15,8 @@ from facesweep.methods.eigenface import Eigenface
 from facesweep.methods.ferns import Ferns
 from facesweep.methods.hog import Hog
 from facesweep.methods.verified import Verified
-from facesweep.pyramid import Pyramid, count_windows
-from facesweep.scanning import scan
+from facesweep.scan.pyramid import Pyramid, count_windows
+from facesweep.scan.scanning import scan
 
 
 class Stage(NamedTuple):
@@ -42,7 +42,7 @@ def _cut_short(model: Model) -> Iterator[tuple[int, Model]]:
             arrays = dict.fromkeys(Ferns.FERN_FIELDS, ferns)
             yield ferns, _first(model, **arrays, stage_ends=count, stage_thresholds=count)
     elif isinstance(model, EigenBoost):
-        for trees in (np.flatnonzero(model.floors > LOWEST_MARGIN / 2) + 1).tolist():
+        for trees in (np.flatnonzero(model.rejection_thresholds > LOWEST_MARGIN / 2) + 1).tolist():
             yield trees, _first(model, **dict.fromkeys(EigenBoost.TREE_FIELDS, trees))
     elif isinstance(model, Verified):
         yield from _cut_short(model.ferns)
@@ -68,10 +68,10 @@ def _contents(model: Model) -> Iterator[str]:
     elif isinstance(model, Eigenface):
         yield f"one eigenface, with the normalisation '{model.normalisation}'"
     elif isinstance(model, EigenBoost):
-        yield f"{len(model.floors):,} trees on {len(model.eigenfaces)} eigenfaces"
+        yield f"{len(model.rejection_thresholds):,} trees on {len(model.eigenfaces)} eigenfaces"
     elif isinstance(model, Verified):
         yield from _contents(model.ferns)
-        for network in (model.screen, model.judge):
+        for network in (model.small_network, model.large_network):
             weights = sum(layer.weights.size for layer in network.layers)
             yield f"a network of {len(network.layers)} layers and {weights:,} weights on {network.side} px crops"
 

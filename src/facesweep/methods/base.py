@@ -8,10 +8,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from facesweep.boxes import centres_of, sizes_of
-from facesweep.grouping import distinct_objects
-from facesweep.imaging.warp import as_channels, make_frames
+from facesweep.imaging.warp import as_channels, make_transforms
 from facesweep.methods.checks import require, require_array
-from facesweep.pyramid import Pyramid, Window
+from facesweep.scan.pyramid import Pyramid
+from facesweep.scan.suppression import distinct_objects
+from facesweep.scan.window import Window
 
 LOWEST_MARGIN = -1e30
 """A threshold that every window passes."""
@@ -90,8 +91,10 @@ class Model(ABC):
         window = self.window
         patches = np.empty((len(crops), window.height, window.width), np.uint8)
         for patch, (pyramid, box) in zip(patches, crops, strict=True):
-            frame = make_frames(centres_of(box)[None], sizes_of(box)[1:] / min(window.object_height, window.height))
-            patch[:] = as_channels(pyramid.grey.patches(frame, window.width, window.height))[0, ..., 0]
+            transform = make_transforms(
+                centres_of(box)[None], sizes_of(box)[1:] / min(window.object_height, window.height)
+            )
+            patch[:] = as_channels(pyramid.grey.patches(transform, window.width, window.height))[0, ..., 0]
         return self.lenient().margins(patches)
 
     def resolve(self, pyramid: Pyramid, boxes: np.ndarray, margins: np.ndarray) -> Objects:

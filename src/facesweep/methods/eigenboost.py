@@ -31,7 +31,7 @@ def _vote(
     features: np.ndarray,
     thresholds: np.ndarray,
     leaves: np.ndarray,
-    floors: np.ndarray,
+    rejection_thresholds: np.ndarray,
     alive: np.ndarray,
     margins: np.ndarray,
 ) -> int:
@@ -47,7 +47,7 @@ def _vote(
                 node = 2 * node + 1 + (value >= item(thresholds, tree * nodes + node))
             margin = item(margins, position) + item(leaves, tree * (nodes + 1) + node - nodes)
             alive[kept], margins[kept] = window, margin
-            kept += margin >= item(floors, tree)
+            kept += margin >= item(rejection_thresholds, tree)
         count = kept
     return count
 
@@ -55,13 +55,13 @@ def _vote(
 @dataclass(frozen=True, eq=False, kw_only=True)
 class EigenBoost(Model):
     kind: ClassVar[str] = "eigenboost"
-    TREE_FIELDS: ClassVar = ("features", "thresholds", "leaves", "floors")
+    TREE_FIELDS: ClassVar = ("features", "thresholds", "leaves", "rejection_thresholds")
     eigenfaces: np.ndarray
     features: np.ndarray
     """Complete trees, as `learning.trees.Tree` has them, one to a row. Feature K is the reconstruction error."""
     thresholds: np.ndarray
     leaves: np.ndarray
-    floors: np.ndarray
+    rejection_thresholds: np.ndarray
     """The least sum that goes on after each tree."""
 
     def __post_init__(self) -> None:
@@ -73,7 +73,7 @@ class EigenBoost(Model):
         require(((self.features >= 0) & (self.features <= len(self.eigenfaces))).all(), "a feature is out of range")
         require_array("thresholds", self.thresholds, np.float32, trees, nodes)
         require_array("leaves", self.leaves, np.float32, trees, nodes + 1)
-        require_array("floors", self.floors, np.float32, trees)
+        require_array("rejection_thresholds", self.rejection_thresholds, np.float32, trees)
 
     @cached_property
     def _projector(self) -> Projector:
@@ -86,7 +86,7 @@ class EigenBoost(Model):
         values = eigen_features(projections, self.eigenfaces[0].size)
         alive = np.flatnonzero(is_window & (projections.deviations > _FLAT))
         margins = np.zeros(len(alive))
-        count = _vote(values, self.features, self.thresholds, self.leaves, self.floors, alive, margins)
+        count = _vote(values, self.features, self.thresholds, self.leaves, self.rejection_thresholds, alive, margins)
         return alive[:count], margins[:count]
 
     def scan(self, pixels: np.ndarray) -> np.ndarray:
@@ -95,7 +95,7 @@ class EigenBoost(Model):
         return np.column_stack([xs[alive], ys[alive], margins])
 
     def lenient(self) -> "EigenBoost":
-        return replace(self, floors=np.full_like(self.floors, LOWEST_MARGIN))
+        return replace(self, rejection_thresholds=np.full_like(self.rejection_thresholds, LOWEST_MARGIN))
 
     def margins(self, patches: np.ndarray) -> np.ndarray:
         margins = np.full(len(patches), -np.inf)

@@ -25,14 +25,14 @@ class Eigenface(Model):
     template: np.ndarray
     normalisation: str
     channel_mean: bool
-    floor: float
+    threshold: float
     """The lowest correlation that passes."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_array("template", self.template, np.float32, self.window.height, self.window.width)
         require(self.normalisation in NORMALISATIONS, f"the normalisation is not one of {', '.join(NORMALISATIONS)}")
-        require(np.isfinite(self.floor), "the floor is not finite")
+        require(np.isfinite(self.threshold), "the threshold is not finite")
         require(np.isfinite(self._unit_template).all(), "the template is flat")
 
     @property
@@ -58,16 +58,18 @@ class Eigenface(Model):
     def scan(self, pixels: np.ndarray) -> np.ndarray:
         projections, xs, ys = self._projector.of_windows(pixels, self.window.stride)
         margins, equalises = self._correlations(projections), self.normalisation == "equalised"
-        hits = np.column_stack([xs, ys, margins])[(xs >= 0) & (margins >= self.floor - _EQUALISING_SLACK * equalises)]
+        hits = np.column_stack([xs, ys, margins])[
+            (xs >= 0) & (margins >= self.threshold - _EQUALISING_SLACK * equalises)
+        ]
         for span in spans(len(hits) * equalises, 2048):
             xs, ys = hits[span, :2].astype(int).T
             hits[span, 2] = self.margins(sliding_window_view(pixels, self.template.shape)[ys, xs])
-        return hits[hits[:, 2] >= self.floor]
+        return hits[hits[:, 2] >= self.threshold]
 
     def lenient(self) -> "Eigenface":
-        return replace(self, floor=LOWEST_MARGIN)
+        return replace(self, threshold=LOWEST_MARGIN)
 
     def margins(self, patches: np.ndarray) -> np.ndarray:
         patches = equalised(patches) if self.normalisation == "equalised" else patches
         margins = self._correlations(self._projector.of_patches(patches)).astype(np.float64)
-        return np.where(margins >= self.floor, margins, -np.inf)
+        return np.where(margins >= self.threshold, margins, -np.inf)

@@ -49,7 +49,7 @@ class Hog(Model):
     """int8 (templates, rows, columns, DEPTH)."""
     scales: np.ndarray
     biases: np.ndarray
-    floor: float
+    threshold: float
     """The lowest margin that passes."""
 
     def __post_init__(self) -> None:
@@ -59,7 +59,7 @@ class Hog(Model):
         require(0 < self.templates.size < 1 << 22 and self.templates[0].size < 1 << 17, "the templates' size is wrong")
         require_array("scales", self.scales, np.float32, len(self.templates))
         require_array("biases", self.biases, np.float32, len(self.templates))
-        require(np.isfinite(self.floor), "the floor is not finite")
+        require(np.isfinite(self.threshold), "the threshold is not finite")
 
     @cached_property
     def _padded_templates(self) -> np.ndarray:
@@ -70,13 +70,13 @@ class Hog(Model):
         features, (_, rows, columns, _) = compute_hog(pixels, self.window.stride), self.templates.shape
         best = _best_margins(len(features) - rows + 1, features.shape[1] - columns + 1)
         _correlate(features, self._padded_templates, self.scales, self.biases, best)
-        ys, xs = np.nonzero(best >= self.floor)
+        ys, xs = np.nonzero(best >= self.threshold)
         return np.column_stack([xs * self.window.stride, ys * self.window.stride, best[ys, xs]])
 
     def lenient(self) -> "Hog":
-        return replace(self, floor=LOWEST_MARGIN)
+        return replace(self, threshold=LOWEST_MARGIN)
 
     def margins(self, patches: np.ndarray) -> np.ndarray:
         sums = np.einsum("nrcd,trcd->nt", describe(patches, self.window.stride), self.templates, dtype=np.int32)
         margins = (sums.astype(np.float32) * self.scales + self.biases).max(1).astype(np.float64)
-        return np.where(margins >= self.floor, margins, -np.inf)
+        return np.where(margins >= self.threshold, margins, -np.inf)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from facesweep.boxes import clipped, from_xywh, to_xywh
-from facesweep.catalogue import locate_model
 from facesweep.errors import ImageError, ModelError
-from facesweep.formats.images import check_size
-from facesweep.formats.opencv_xml import read_cascade
 from facesweep.imaging.grey import to_grey
+from facesweep.io.images import check_size
 from facesweep.methods.cascade import Cascade
+from facesweep.models.catalogue import locate_model
+from facesweep.opencv.cascade_xml import read_cascade
 from facesweep.opencv.grouping import group
 from facesweep.opencv.windows import Size, find_rectangles
 from facesweep.simd import read_only

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from facesweep.boxes import clipped, sizes_of
+from facesweep.data.photo import Photo
 from facesweep.evaluation.matching import Scored, match
 from facesweep.evaluation.measures import Evaluation
 from facesweep.methods.base import LOWEST_MARGIN, Calibration, Model
 from facesweep.options import DEFAULT_MIN_SIZE, SMALLEST_MIN_SIZE
-from facesweep.photo import Photo
-from facesweep.pyramid import Pyramid
-from facesweep.scanning import scan
+from facesweep.scan.pyramid import Pyramid
+from facesweep.scan.scanning import scan
 from facesweep.threads import map_threads
-from facesweep.training.photos import PixelCache
+from facesweep.training.sampling.photos import PixelCache
 
 _TEMPERATURES = (0.03, 0.1, 0.3, 1.0, 3.0)
 """As shares of the spread of the hits' margins."""
@@ -22,12 +22,12 @@ _MEDIAN_EXCESS = 4.0  # puts the median object at a score of 0.95
 
 
 def _operating_point(evaluation: Evaluation, false_per_image: float | None) -> float:
-    """The margin at the wanted rate of false detections or, failing one, at the best F1; in the middle of its gap."""
-    margins, found, false = evaluation.curve
+    """The margin at the wanted rate of false positives or, failing one, at the best F1; in the middle of its gap."""
+    margins, true_positives, false_positives = evaluation.curve
     if false_per_image is None:
-        last = int(np.argmax(found / (found + false + evaluation.objects)))
+        last = int(np.argmax(true_positives / (true_positives + false_positives + evaluation.objects)))
     else:
-        last = max(int(np.searchsorted(false, false_per_image * evaluation.images, "right")) - 1, 0)
+        last = max(int(np.searchsorted(false_positives, false_per_image * evaluation.images, "right")) - 1, 0)
     return float(margins[last] + margins[last + 1]) / 2 if last + 1 < len(margins) else float(margins[last]) - 1e-3
 
 
@@ -78,7 +78,7 @@ def _best_pooling(
     images = sum(not photo.is_crop for photo in photos)
     columns = zip(*map_threads(resolve, range(len(photos)), threads), strict=True)
     evaluations = [Evaluation("held out", match(photos, column), images) for column in columns]
-    best = int(np.argmax([each.average_precision + each.found_at(0.1 * images) for each in evaluations]))
+    best = int(np.argmax([each.average_precision + each.recall_at(0.1 * images) for each in evaluations]))
     return candidates[best].calibration, evaluations[best], spread
 
 
@@ -93,7 +93,7 @@ def calibrated(
     """The model with its pooling, midpoints and slope set on the photos, and how it then does on them."""
     pixels = PixelCache(colour=True, budget=500 << 20)
     calibration, evaluation, spread = _best_pooling(model, photos, pixels, threads)
-    objects, _, false, _ = evaluation.matches
+    objects, _, false_positives, _ = evaluation.matches
     if np.isfinite(objects.scores).any():
         midpoint = _operating_point(evaluation, false_per_image)
         accepted = objects.scores[objects.scores >= min(midpoint, objects.scores.max())]
@@ -101,6 +101,6 @@ def calibrated(
         calibration = replace(calibration, midpoint=midpoint, slope=_MEDIAN_EXCESS / excess)
     calibration = replace(calibration, crop_midpoint=_crop_midpoint(model, photos, pixels, np.random.default_rng(0)))
     matches = evaluation.matches._replace(
-        objects=_as_scores(objects, calibration), false=_as_scores(false, calibration)
+        objects=_as_scores(objects, calibration), false_positives=_as_scores(false_positives, calibration)
     )
     return replace(model, calibration=calibration), replace(evaluation, matches=matches)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from facesweep.formats.model_file import read_model, write_model
 from facesweep.methods.base import Model
-from facesweep.training.sampling import Sampler
+from facesweep.models.model_file import read_model, write_model
+from facesweep.training.sampling.sampler import Sampler
 from facesweep.training.shape import Shape
 
 Kind = TypeVar("Kind", bound=Model)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from facesweep.boxes import sizes_of
+from facesweep.data.photo import Photo
 from facesweep.errors import DataError
-from facesweep.formats.images import displayed_size, name_of
-from facesweep.photo import Photo
+from facesweep.io.images import displayed_size, name_of
 
 LONGEST_ASPECT = 20
 _ODD_ASPECT = 2.5

@@ -7,8 +7,8 @@ import click
 from facesweep.cli import shared
 from facesweep.cli.messages import say, show_log
 from facesweep.errors import FacesweepError
-from facesweep.training.journey import train
 from facesweep.training.recipes.data import FaceData
+from facesweep.training.train import train
 
 _MODULES = dict.fromkeys(("viola-jones", "viola-jones-triangles", "hog", "eigenface", "eigenboost"), "classic")
 _MODULES["face"] = "face"

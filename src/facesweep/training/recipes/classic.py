@@ -3,23 +3,23 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from facesweep.formats.labels import Labels
+from facesweep.data.labels import Labels
 from facesweep.methods.base import Model
-from facesweep.pyramid import Window
-from facesweep.training.augmentation import Augmentation
-from facesweep.training.cascade import TreeBooster, ViolaJones
-from facesweep.training.eigen import BoostedEigenfaces, FirstEigenface
-from facesweep.training.hog import HogSvm
+from facesweep.scan.window import Window
+from facesweep.training.methods.cascade import TreeBooster, ViolaJones
+from facesweep.training.methods.eigen import BoostedEigenfaces, FirstEigenface
+from facesweep.training.methods.hog import HogSvm
+from facesweep.training.methods.stages import Schedule, train_stages
 from facesweep.training.recipes.data import CALTECH_BOX, FaceData
 from facesweep.training.run import Method, Run
-from facesweep.training.selection import most_typical
-from facesweep.training.stages import Schedule, train_stages
+from facesweep.training.sampling.augmentation import Augmentation
+from facesweep.training.sampling.selection import most_typical
 
 HAAR_WINDOW = Window(24, 24, 17.2, 22, stride=2, scale_step=2**0.2, overhang=0.15)
 HAAR_SCHEDULE = Schedule(
-    1150, (0.97, 0.97, 0.97, 0.975, 0.975, 0.98, 0.985), largest_stage=160, objects=150_000, mistakes=80_000
+    1150, (0.97, 0.97, 0.97, 0.975, 0.975, 0.98, 0.985), largest_stage=160, objects=150_000, negatives=80_000
 )
-_JUDGE_SCHEDULE = Schedule(48, (1.0,), stage_false_rate=1e-9, objects=20_000, mistakes=20_000)
+_RANKER_SCHEDULE = Schedule(48, (1.0,), stage_false_rate=1e-9, objects=20_000, negatives=20_000)
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,9 @@ class OnTypicalFaces:
         others = [photo for photo in run.sampler.photos if photo.is_crop or not len(photo.boxes)]
         sampler = replace(run.sampler, photos=others)
         for number, share in enumerate((0.3, self.share)):
-            judging = replace(run, sampler=sampler, folder=run.folder / f"judge-{number}")
-            judge = train_stages(TreeBooster(HAAR_WINDOW, samples=20_000), _JUDGE_SCHEDULE, judging).lenient()
-            sampler = replace(sampler, photos=most_typical(scenes, judge, share, sampler) + others)
+            ranking = replace(run, sampler=sampler, folder=run.folder / f"ranker-{number}")
+            ranker = train_stages(TreeBooster(HAAR_WINDOW, samples=20_000), _RANKER_SCHEDULE, ranking).lenient()
+            sampler = replace(sampler, photos=most_typical(scenes, ranker, share, sampler) + others)
         return self.method.fit(replace(run, sampler=sampler))
 
 
@@ -83,7 +83,7 @@ def eigenboost(data: FaceData) -> dict[str, Any]:
     # The window is the inner face, from the brows to the mouth, as CBCL's crops show it.
     window = Window(19, 19, 19, 25, stride=2, scale_step=2**0.2, overhang=0.1)
     cbcl = data.crops("cbcl_19/train/face", (0, -3, 19, 22))
-    schedule = Schedule(800, (0.97, 0.97, 0.97, 0.975), largest_stage=256, objects=100_000, mistakes=80_000)
+    schedule = Schedule(800, (0.97, 0.97, 0.97, 0.975), largest_stage=256, objects=100_000, negatives=80_000)
     return {
         "labels": Labels([*data.crops("caltech_36", (7.5, 6.75, 28.5, 34.25)), *cbcl, *data.scenes], "face"),
         "method": BoostedEigenfaces(window=window, schedule=schedule),

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from facesweep.formats.folders import find_images
-from facesweep.formats.labels import Labels, read_labels
-from facesweep.photo import Photo
-from facesweep.training.photos import set_aside
+from facesweep.data.labels import Labels, read_labels
+from facesweep.data.photo import Photo
+from facesweep.io.folders import find_images
+from facesweep.training.sampling.photos import set_aside
 
 # Where a box from the hairline to the chin lies in each set's crops.
 CALTECH_BOX = (7.5, 5.5, 28.5, 33.0)

@@ -1,0 +1,1 @@
+"""Detecting in many files, on this machine or on a cluster."""

@@ -1,0 +1,73 @@
+"""Detecting in files, with pictures and crops as side products."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from facesweep.batch.inputs import Input, Inputs, output_path
+from facesweep.detections import Detections
+from facesweep.detector import Detector
+from facesweep.drawing import crop, draw
+from facesweep.errors import OutputError
+from facesweep.io.folders import CAMERA_PREFIX
+from facesweep.io.images import ImageSource, read_pixels
+from facesweep.io.overwriting import check_replaceable
+from facesweep.io.pictures import FORMATS, write_picture
+from facesweep.io.results import Record, as_record
+from facesweep.options import Options
+
+
+@dataclass(frozen=True)
+class DetectionJob:
+    detector: Detector
+    options: Options
+    inputs: Inputs
+    draw_folder: Path | None = None
+    crop_folder: Path | None = None
+    crop_margin: float = 0.0
+    crop_size: int | None = None
+    overwrite: bool = False
+
+    def _claim(self, target: Path, source: Input) -> Path:
+        self.inputs.protect(target)
+        check_replaceable(target, source.path, self.overwrite)
+        return target
+
+    def _write_crops(self, source: Input, image: ImageSource, found: Detections, label: str = "") -> None:
+        if self.crop_folder is not None and len(found):
+            suffix = ".png" if source.path.suffix.lower() == ".png" else ".jpg"
+            for number, picture in enumerate(crop(image, found, self.crop_margin, self.crop_size), 1):
+                target = self.crop_folder / f"{source.relative}_{label}{number}{suffix}"
+                write_picture([picture], self._claim(target, source))
+
+    def photo(self, source: Input, threads: int = 1) -> Record:
+        # The name is preferred for its messages; a worker in another folder needs the whole path.
+        path = source.name if Path(source.name).absolute() == source.path else source.path
+        found = self.detector.run(path, self.options, threads)
+        if self.draw_folder is not None or (self.crop_folder is not None and len(found)):
+            pixels = read_pixels(path)
+            self._write_crops(source, pixels, found)
+            if self.draw_folder is not None:
+                target = output_path(source, self.draw_folder, FORMATS.keys() - {".gif"}, ".jpg")
+                write_picture([draw(pixels, found)], self._claim(target, source))
+        return as_record(source.name, found)
+
+    def video(self, source: Input, threads: int) -> Iterator[Record]:
+        from facesweep.io.video import CONTAINERS, rewrite
+        from facesweep.video.detection import detect_video
+
+        target = None
+        if self.draw_folder is not None:
+            if source.name.startswith(CAMERA_PREFIX):
+                raise OutputError(f"{source.name}: --draw works on video files, not on a camera")
+            target = self._claim(output_path(source, self.draw_folder, CONTAINERS, ".mp4"), source)
+        settings = {name: value for name, value in asdict(self.options).items() if name != "bgr"}
+        history = []
+        for frame in detect_video(source.name, self.detector, threads=threads, **settings):
+            self._write_crops(source, frame.pixels, frame.detections, f"{frame.frame:06}_")
+            history += [frame.detections] if target else []
+            yield as_record(source.name, frame.detections, frame=frame.frame, time=round(frame.time, 6))
+        if target:
+            rewrite(source.path, target, lambda frame: np.asarray(draw(frame.pixels, history[frame.number])))

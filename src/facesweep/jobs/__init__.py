@@ -1,1 +1,0 @@
-"""Whole jobs: many photos, video and redaction."""

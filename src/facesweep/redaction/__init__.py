@@ -1,0 +1,1 @@
+"""Covering faces in photos and video."""

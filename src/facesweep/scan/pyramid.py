@@ -1,0 +1,121 @@
+"""An image at every scale, and the tiles that a scan cuts its levels into."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from facesweep.imaging.grey import to_grey
+from facesweep.imaging.halve import halve
+from facesweep.imaging.resize import resize_into
+from facesweep.imaging.tones import stretching_curve, with_curve
+from facesweep.imaging.warp import warp_into
+from facesweep.scan.window import Window
+from facesweep.simd import Scratch, padded_empty, read_only
+
+_SMALLEST_SIDE = 8  # what the sampling kernels need
+# A tile's tables stay in the processor's cache, and memory stays flat whatever the image's size.
+_TILE_WIDTH, _TILE_HEIGHT = 512, 320
+_tile_pixels = Scratch(np.uint8)
+
+
+class Tile(NamedTuple):
+    """A rectangle of the level that has `scale` image pixels to each of its own."""
+
+    scale: float
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+def _runs(length: float, side: int, object_side: float, window: Window, longest: int) -> list[tuple[int, int]]:
+    """The start and length of each tile along one axis of a level."""
+    margin = round((side - object_side) / 2 + window.overhang * object_side)
+    positions = math.floor((length + 2 * margin - side) / window.stride + 1.5)
+    if positions < 1:
+        return []
+    each = math.ceil(positions / math.ceil(positions * window.stride / longest))
+    return [
+        (first * window.stride - margin, (min(each, positions - first) - 1) * window.stride + side)
+        for first in range(0, positions, each)
+    ]
+
+
+def plan_tiles(width: int, height: int, window: Window, min_size: float, max_size: float = math.inf) -> Iterator[Tile]:
+    """Tiles in which every object of a height in the range fills a window. Each level covers half a step each way."""
+    size = min_size
+    while True:
+        scale = size * math.sqrt(window.scale_step) / window.object_height
+        columns = _runs(width / scale, window.width, window.object_width, window, _TILE_WIDTH)
+        rows = _runs(height / scale, window.height, window.object_height, window, _TILE_HEIGHT)
+        for top, tile_height in rows:
+            for left, tile_width in columns:
+                yield Tile(scale, left, top, tile_width, tile_height)
+        size *= window.scale_step
+        if size > min(max_size, 2 * height) or not (rows and columns):
+            return
+
+
+def count_windows(width: int, height: int, window: Window, min_size: float, max_size: float = math.inf) -> int:
+    return sum(
+        ((tile.width - window.width) // window.stride + 1) * ((tile.height - window.height) // window.stride + 1)
+        for tile in plan_tiles(width, height, window, min_size, max_size)
+    )
+
+
+class Octaves:
+    """An image and its halvings. Any other scale is sampled from the nearest larger one."""
+
+    def __init__(self, pixels: np.ndarray, threads: int = 1) -> None:
+        if min(pixels.shape[:2]) < _SMALLEST_SIDE:
+            missing = [(0, max(0, _SMALLEST_SIDE - side)) for side in pixels.shape[:2]]
+            pixels = np.pad(pixels, missing + [(0, 0)] * (pixels.ndim - 2), "edge")
+        self.images = [read_only(pixels)]
+        while min(self.images[-1].shape[:2]) >= 2 * _SMALLEST_SIDE:
+            self.images.append(halve(self.images[-1], threads))
+
+    def tile(self, tile: Tile) -> np.ndarray:
+        """A tile of a grey image, valid until this thread asks for the next."""
+        octave = min(max(math.frexp(tile.scale)[1] - 1, 0), len(self.images) - 1)
+        step = tile.scale / (1 << octave)
+        pixels = _tile_pixels(tile.height, tile.width)
+        resize_into(pixels, self.images[octave], step, step, tile.left, tile.top)
+        return pixels
+
+    def patches(self, transforms: np.ndarray, width: int, height: int) -> np.ndarray:
+        """The patches that `transforms` place, with a pixel's channels in one uint32."""
+        patches = padded_empty((len(transforms), height, width), np.uint32)
+        for octave, image in enumerate(self.images):
+            reduction = float(1 << octave)
+            steps = reduction if octave else 0.0, math.inf if image is self.images[-1] else 2 * reduction
+            if not warp_into(patches, image, transforms, reduction, steps):
+                break
+        return patches
+
+
+class Pyramid:
+    """An image as the methods read it: in grey of ordinary contrast and, on demand, in its own colours."""
+
+    def __init__(self, pixels: np.ndarray, bgr: bool = False, threads: int = 1, mean_grey: bool = False) -> None:
+        self.pixels, self.bgr, self.threads = pixels, bgr, threads
+        self.height, self.width = pixels.shape[:2]
+        self.grey = Octaves(to_grey(pixels, bgr, threads, mean_grey), threads)
+        curve = stretching_curve(self.grey.images[0], self.grey.images[:3][-1])
+        if curve is not None:
+            self.grey = Octaves(with_curve(self.grey.images[0], curve), threads)
+        self._colour = self.grey if pixels.ndim == 2 else None
+
+    @property
+    def colour(self) -> Octaves:
+        if self._colour is None:
+            self._colour = Octaves(self.pixels, self.threads)
+        return self._colour
+
+
+def with_surroundings(crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A crop amid its own reflections, for windows that reach beyond it, and what to add to its boxes."""
+    down, across = len(crop) // 2, crop.shape[1] // 2
+    widths = [(down, down), (across, across), (0, 0)][: crop.ndim]
+    return np.pad(crop, widths, "symmetric"), np.array([across, down, across, down], float)

@@ -1,0 +1,1 @@
+"""Drawing positives and hard negatives from labelled photos."""
