@@ -62,10 +62,26 @@ def test_paths_from_stdin(run, library):
 
 
 @pytest.mark.parametrize(
-    "words", [[], ["--threshold", "2"], ["--min-size", "0"], ["--max-size", "9"], ["--format", "xml"], ["--resume"]]
+    "words",
+    [
+        [],
+        ["--threshold", "2"],
+        ["--min-size", "5pc"],
+        ["--min-size", "0"],
+        ["--max-size", "9"],
+        ["--format", "xml"],
+        ["--resume"],
+    ],
 )
 def test_wrong_usage_exits_2(run, words):
     assert run("detect", *([SAMPLE] if words else []), *words).exit_code == 2
+
+
+def test_min_size_as_a_percentage(run):
+    share, pixels, default = (
+        run("detect", SAMPLE, "--format", "jsonl", "--min-size", size) for size in ("12.5%", 64, 24)
+    )
+    assert share.stdout == pixels.stdout != default.stdout and share.exit_code == 0
 
 
 def test_no_face_exits_0_and_a_broken_model_1(run, library):

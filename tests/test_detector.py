@@ -114,6 +114,24 @@ def test_wrong_settings(options, portrait):
         facesweep.detect(portrait, **options)
 
 
+@pytest.mark.parametrize("size", ["5", "0%", "101%", "-5%", "nan%", "five%", "%"])
+def test_wrong_percentages(size, portrait):
+    with pytest.raises(ValueError, match="or a percentage"):
+        facesweep.detect(portrait, min_size=size)
+
+
+def test_a_percentage_is_of_the_shorter_side(portrait, tmp_path):
+    portrait.crop((0, 0, 512, 256)).resize((2048, 1024)).save(path := tmp_path / "wide.jpg")
+    share, pixels = (facesweep.detect(path, min_size=size, threshold=0) for size in ("12.5%", 128))
+    assert share == pixels != facesweep.detect(path, min_size=256, threshold=0) and finds(share, 4 * FACE)
+    assert finds(facesweep.detect(portrait, max_size="30%")) and not facesweep.detect(portrait, max_size="8%")
+    assert not facesweep.detect(portrait, min_size="22%", max_size=100)  # in this image the range is empty
+    tiny = portrait.resize((64, 64))
+    assert facesweep.detect(tiny, min_size="1%", threshold=0) == facesweep.detect(tiny, min_size=4, threshold=0)
+    with pytest.raises(ValueError, match="below"):
+        facesweep.detect(portrait, min_size="10%", max_size="5%")
+
+
 def test_enlarging_has_a_limit():
     with pytest.raises(facesweep.ImageError, match="would enlarge"):
         facesweep.detect(np.zeros((8000, 8000), np.uint8), min_size=4)

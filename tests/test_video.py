@@ -150,3 +150,11 @@ def test_coverage_ends_after_its_lead():
 def test_the_research_clip_has_one_track(shared):
     results = list(facesweep.detect_video(shared / "data/one_face.mkv"))
     assert len(results) > 30 and {tuple(result.detections.tracks) for result in results} == {(1,)}
+
+
+def test_redaction_keeps_to_the_detectors_limits(portrait, tmp_path, monkeypatch):
+    clip = write(tmp_path / "in.mp4", panning(portrait, 2))
+    monkeypatch.setattr("facesweep.pipeline._MOST_SCANNED", 10**6)
+    with pytest.raises(facesweep.ImageError, match="would enlarge"):
+        facesweep.redact(clip, tmp_path / "out.mp4", min_size=4)
+    assert not (tmp_path / "out.mp4").exists()

@@ -1,4 +1,4 @@
-"""The result type."""
+"""The result types."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,6 +10,19 @@ from facesweep.boxes import to_xywh
 
 
 class Detection(NamedTuple):
+    """One object, in pixels from the top-left corner of the image as it is displayed.
+
+    Attributes:
+        x: The left side of its box.
+        y: The top of its box.
+        width: Of its box.
+        height: Of its box.
+        score: From 0 to 1.
+        angle: Degrees counter-clockwise, or None without `rotations`.
+        track: Its number in a video, or None.
+        landmarks: A `(k, 2)` array of x and y, or None for a model without them.
+    """
+
     x: float
     y: float
     width: float
@@ -17,29 +30,79 @@ class Detection(NamedTuple):
     score: float
     angle: float | None = None
     track: int | None = None
+    landmarks: np.ndarray | None = None
+
+    # A tuple can neither compare nor hash an array that it holds.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, tuple) and _hashable(self) == _hashable(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(_hashable(self))
+
+
+def _hashable(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(tuple(value.flat) if isinstance(value, np.ndarray) else value for value in values)
+
+
+def _rounded(field: str, value: Any) -> Any:
+    if field == "landmarks":
+        return [[round(x, 1), round(y, 1)] for x, y in value.tolist()]
+    return round(value, 6 if field == "score" else 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """The objects found in one image, best first, as parallel arrays.
+    """The objects in one image, best first, as parallel arrays.
 
-    An integer index gives one `Detection`; a slice, a mask or a list of indices gives `Detections`.
+    It has a length and can be iterated. An integer index gives one `Detection`; a slice, a mask or a list of indices
+    gives `Detections`.
+
+    Attributes:
+        xyxy: `(n, 4)`: left, top, right and bottom, in pixels of the image as it is displayed, clipped to it.
+        scores: `(n,)`, from 0 to 1. 0.5 is the model's operating point; a score is not a probability.
+        image_size: Width and height.
+        angles: `(n,)` degrees counter-clockwise, from -180 to 180, or None without `rotations`.
+        tracks: `(n,)` numbers that stay with each object from frame to frame, or None outside video.
+        landmarks: `(n, k, 2)`: x and y of the points that `Detector.landmark_names` names, or None for a model
+            without them. They are not clipped to the image.
+
+    Example:
+        >>> faces = facesweep.detect(facesweep.sample_photo())
+        >>> faces[faces.scores > 0.8].xywh.shape
+        (1, 4)
     """
 
     xyxy: np.ndarray
-    """(n, 4): left, top, right and bottom, in pixels of the image as it is displayed."""
     scores: np.ndarray
     image_size: tuple[int, int]
-    """Width and height."""
     angles: np.ndarray | None = None
-    """Degrees counter-clockwise, from -180 to 180, if rotations were asked for."""
     tracks: np.ndarray | None = None
-    """In video, a number that stays with each object from frame to frame."""
+    landmarks: np.ndarray | None = None
 
     @property
     def xywh(self) -> np.ndarray:
-        """(n, 4): left, top, width and height."""
+        """`(n, 4)`: left, top, width and height."""
         return to_xywh(self.xyxy)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The detections as plain values for `json.dumps`, rounded as the command writes them.
+
+        Returns:
+            A JSON line of `facesweep detect` without its `"image"`: `"width"`, `"height"` and `"detections"`.
+
+        Example:
+            >>> result = facesweep.detect(facesweep.sample_photo()).to_dict()
+            >>> result["width"], list(result["detections"][0])[:5]
+            (512, ['x', 'y', 'width', 'height', 'score'])
+        """
+        rows = [
+            {field: _rounded(field, value) for field, value in detection._asdict().items() if value is not None}
+            for detection in self
+        ]
+        return {"width": self.image_size[0], "height": self.image_size[1], "detections": rows}
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -49,11 +112,14 @@ class Detections:
     @overload
     def __getitem__(self, index: slice | np.ndarray | list[Any]) -> Self: ...
     def __getitem__(self, index: Any) -> Any:
-        angles, tracks = (None if column is None else column[index] for column in (self.angles, self.tracks))
+        xyxy, scores = self.xyxy[index], self.scores[index]
+        angles, tracks, landmarks = (
+            None if column is None else column[index] for column in (self.angles, self.tracks, self.landmarks)
+        )
         if isinstance(index, int | np.integer):
-            values = (*to_xywh(self.xyxy[index]), self.scores[index], angles, tracks)
-            return Detection._make(None if value is None else value.item() for value in values)
-        return replace(self, xyxy=self.xyxy[index], scores=self.scores[index], angles=angles, tracks=tracks)
+            numbers = [None if value is None else value.item() for value in (*to_xywh(xyxy), scores, angles, tracks)]
+            return Detection._make([*numbers, landmarks])
+        return replace(self, xyxy=xyxy, scores=scores, angles=angles, tracks=tracks, landmarks=landmarks)
 
     def __iter__(self) -> Iterator[Detection]:
         return (self[index] for index in range(len(self)))

@@ -1,4 +1,4 @@
-"""The detector: a model, and the pipeline from an image to `Detections`."""
+"""The detector: what a program calls to use a model."""
 
 import itertools
 import os
@@ -11,85 +11,99 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from facesweep.boxes import clipped
 from facesweep.detections import Detections
-from facesweep.errors import ImageError
-from facesweep.io.images import MOST_PIXELS, ImageSource, name_of, read_pixels, read_reduced
-from facesweep.methods.base import LOWEST_MARGIN, Model, Objects
+from facesweep.io.images import ImageSource, read_pixels
+from facesweep.methods.base import LOWEST_MARGIN, Model
 from facesweep.models.catalogue import DEFAULT_MODEL, locate_model
 from facesweep.models.model_file import read_model, write_model
-from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, thread_count
+from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, Size, thread_count
+from facesweep.pipeline import Search
 from facesweep.scan.pyramid import Pyramid, with_surroundings
-from facesweep.scan.rotations import find_turned
-from facesweep.scan.scanning import find_objects
-
-_MOST_SCANNED = 4 * MOST_PIXELS
 
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """Finds one kind of object. It never changes, so threads may share it, and it pickles."""
+    """Finds one kind of object. It never changes, so threads may share it, and it pickles.
+
+    `load` and `train` make one.
+
+    Attributes:
+        model: The learned arrays and the window that they look at.
+        name: The stem of the model's file.
+    """
 
     model: Model
     name: str = "model"
+
+    @property
+    def landmark_names(self) -> tuple[str, ...]:
+        """What each of `Detections.landmarks` is; empty for a model without them."""
+        return self.model.landmark_names
 
     def detect(
         self,
         image: ImageSource,
         *,
-        min_size: float = DEFAULT_MIN_SIZE,
-        max_size: float | None = None,
+        min_size: Size = DEFAULT_MIN_SIZE,
+        max_size: Size | None = None,
         threshold: float = DEFAULT_THRESHOLD,
         threads: int | None = None,
         rotations: bool = False,
         bgr: bool = False,
     ) -> Detections:
-        """Find the objects in a path, an encoded image's bytes, a Pillow image or an array.
+        """Find the objects in an image.
 
-        `min_size` and `max_size` are the object heights, in pixels, that the scan covers; they do not filter its
-        output. Scores below `threshold` are dropped. `threads` defaults to every core, and never changes the result.
-        `rotations` finds objects at any roll angle. `bgr` says that an array's channels are in OpenCV's order.
+        Args:
+            image: A path, a binary file object, a file's bytes, a Pillow image or a NumPy array.
+            min_size: The smallest object height that the scan covers: in pixels, or as a percentage of the image's
+                shorter side, such as `"5%"`. It does not filter the output. Time falls with its square.
+            max_size: The largest, in the same way. By default there is no limit.
+            threshold: The lowest score to keep, from 0 to 1.
+            threads: By default, every core. It never changes the result.
+            rotations: Find objects at any roll angle, and report it.
+            bgr: Whether an array's channels are in OpenCV's order.
+
+        Returns:
+            The objects, best first.
+
+        Raises:
+            ImageError: The image is missing, broken or too large.
+            ValueError: A setting is out of range.
+
+        Example:
+            >>> detector = facesweep.load("face")
+            >>> len(detector.detect(facesweep.sample_photo(), min_size="10%"))
+            1
         """
         options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations, bgr=bgr)
         return self.run(image, options, thread_count(threads))
 
     def run(self, image: ImageSource, options: Options, threads: int = 1) -> Detections:
         """`detect`, with its settings in one object."""
-        object_height = self.model.window.object_height
-        pixels, size = read_reduced(image, options.min_size / max(DEFAULT_MIN_SIZE, object_height))
-        if size[0] * size[1] * (object_height / options.min_size) ** 2 > _MOST_SCANNED:
-            raise ImageError(
-                f"{name_of(image)}: a minimum size of {options.min_size:g} would enlarge it beyond the limit of "
-                f"{_MOST_SCANNED // 10**6} megapixels"
-            )
-        pyramid = Pyramid(pixels, options.bgr and isinstance(image, np.ndarray), threads, self.model.mean_grey)
-        reduction = size[1] / pyramid.height
-        if reduction != 1:
-            options = replace(options, min_size=options.min_size / reduction, max_size=options.largest / reduction)
-        if options.rotations:
-            found = find_turned(self.model, pyramid, options)
-        else:
-            found = find_objects(self.model, pyramid, options.min_size, options.largest)
-        if size != (pyramid.width, pyramid.height):
-            found = found._replace(boxes=found.boxes * np.tile((size[0] / pyramid.width, reduction), 2))
-        return self.report(found, size, options)
-
-    def report(self, found: Objects, size: tuple[int, int], options: Options) -> Detections:
-        """Calibrate, clip, filter and sort what the model found."""
-        boxes, scores = clipped(found.boxes, *size), self.model.calibration.scores(found.margins)
-        kept = np.flatnonzero((scores >= options.threshold) & (boxes[:, 2:] > boxes[:, :2]).all(1))
-        kept = kept[np.argsort(-scores[kept], kind="stable")]
-        return Detections(boxes[kept], scores[kept], size, found.angles[kept] if options.rotations else None)
+        return Search.of(image, self.model, options, threads).run()
 
     def classify(self, crops: Iterable[ImageSource], *, bgr: bool = False) -> np.ndarray:
-        """For each crop, a score from 0 to 1 that it shows the object, filling the crop's height. 0.5 divides them."""
+        """Score crops that the object would fill from top to bottom.
+
+        Args:
+            crops: Images of any kind that `detect` takes.
+            bgr: Whether arrays' channels are in OpenCV's order.
+
+        Returns:
+            A score from 0 to 1 for each crop. From 0.5 up, it shows the object.
+
+        Example:
+            >>> photo, detector = facesweep.sample_photo(), facesweep.load()
+            >>> detector.classify(facesweep.crop(photo, detector.detect(photo), size=64)) > 0.5
+            array([ True])
+        """
         source, margins = iter(crops), [np.empty(0)]
-        while batch := [self._framed(crop, bgr) for crop in itertools.islice(source, 256)]:
+        while batch := [self._surrounded(crop, bgr) for crop in itertools.islice(source, 256)]:
             margins.append(self.model.crop_margins(batch))
         calibration = replace(self.model.calibration, midpoint=self.model.calibration.crop_midpoint)
         return calibration.scores(np.maximum(np.concatenate(margins), LOWEST_MARGIN))
 
-    def _framed(self, crop: ImageSource, bgr: bool) -> tuple[Pyramid, np.ndarray]:
+    def _surrounded(self, crop: ImageSource, bgr: bool) -> tuple[Pyramid, np.ndarray]:
         pixels = read_pixels(crop)
         pixels = pixels[:: 1 + min(pixels.shape[:2]) // 512, :: 1 + min(pixels.shape[:2]) // 512]
         surrounded, shift = with_surroundings(pixels)
@@ -97,13 +111,34 @@ class Detector:
         return pyramid, np.array([0, 0, pixels.shape[1], pixels.shape[0]]) + shift
 
     def with_scale_step(self, scale_step: float | None) -> "Detector":
-        """The same detector with another ratio between the sizes that it scans. Smaller is slower and finds more."""
+        """The same detector with another ratio between the sizes that it scans.
+
+        Args:
+            scale_step: From 1.01 to 4; smaller is slower and has a higher recall. None keeps the model's own.
+
+        Returns:
+            A detector. This one is unchanged.
+
+        Example:
+            >>> facesweep.load("hog").with_scale_step(1.1).model.window.scale_step
+            1.1
+        """
         if scale_step is None:
             return self
         return Detector(replace(self.model, window=replace(self.model.window, scale_step=scale_step)), self.name)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to an .npz file, whole or not at all."""
+        """Write the model to a file that `load` reads, whole or not at all.
+
+        Args:
+            path: The name of an .npz file.
+
+        Raises:
+            OutputError: It cannot be written.
+
+        Example:
+            >>> facesweep.load("hog").with_scale_step(1.1).save("finer.npz")
+        """
         write_model(self.model, Path(path))
 
     def __repr__(self) -> str:
@@ -136,7 +171,30 @@ def _read(path: Path, version: tuple[int, int, int]) -> Detector:
 
 
 def load(name_or_path: ModelSource = DEFAULT_MODEL) -> Detector:
-    """A bundled model, an .npz model file, an OpenCV .xml cascade, or a stock cascade such as "haarcascade_eye"."""
+    """Read a model. The last few are kept, so loading one again costs little.
+
+    Args:
+        name_or_path: A bundled model's name, an .npz model file, an OpenCV .xml cascade, or the name of one of
+            OpenCV's stock cascades, such as `"haarcascade_eye"`. A `Detector` is returned as it is.
+
+    Returns:
+        The detector.
+
+    Raises:
+        ModelError: There is no such model, or its file is broken.
+
+    Example:
+        >>> facesweep.load("viola-jones")
+        <Detector viola-jones>
+
+    References:
+        - `face`: Li et al., "A Convolutional Neural Network Cascade for Face Detection", CVPR 2015, behind the ferns
+          of Özuysal et al., "Fast Keypoint Recognition Using Random Ferns", PAMI 2010, on the channels of Dollár et
+          al., "Fast Feature Pyramids for Object Detection", PAMI 2014.
+        - `viola-jones`: Viola and Jones, "Robust Real-Time Face Detection", IJCV 2004.
+        - `hog`: Dalal and Triggs, "Histograms of Oriented Gradients for Human Detection", CVPR 2005.
+        - `eigenface`, `eigenboost`: Turk and Pentland, "Eigenfaces for Recognition", J. Cognitive Neuroscience 1991.
+    """
     if isinstance(name_or_path, Detector):
         return name_or_path
     path = locate_model(name_or_path)
@@ -144,6 +202,33 @@ def load(name_or_path: ModelSource = DEFAULT_MODEL) -> Detector:
     return _read(path, (status.st_ino, status.st_mtime_ns, status.st_size))
 
 
-def detect(image: ImageSource, model: ModelSource = DEFAULT_MODEL, **options: Any) -> Detections:
-    """`load(model).detect(image, **options)`. The model is read once."""
-    return load(model).detect(image, **options)
+def detect(
+    image: ImageSource,
+    model: ModelSource = DEFAULT_MODEL,
+    *,
+    min_size: Size = DEFAULT_MIN_SIZE,
+    max_size: Size | None = None,
+    threshold: float = DEFAULT_THRESHOLD,
+    threads: int | None = None,
+    rotations: bool = False,
+    bgr: bool = False,
+) -> Detections:
+    """Find the faces, or another model's objects, in an image.
+
+    Args:
+        image: A path, a binary file object, a file's bytes, a Pillow image or a NumPy array.
+        model: Anything that `load` takes. It is read once.
+        min_size, max_size, threshold, threads, rotations, bgr: As in `Detector.detect`.
+
+    Returns:
+        The objects, best first.
+
+    Example:
+        >>> with open(facesweep.sample_photo(), "rb") as upload:
+        ...     (face,) = facesweep.detect(upload)
+        >>> face.score > 0.8
+        True
+    """
+    return load(model).detect(
+        image, min_size=min_size, max_size=max_size, threshold=threshold, threads=threads, rotations=rotations, bgr=bgr
+    )

@@ -1,31 +1,58 @@
 """Pictures of results."""
 
+from collections.abc import Iterable
+
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from facesweep.detections import Detection, Detections
 from facesweep.io.images import ImageSource, read_pixels
 
-_GREEN = (40, 220, 90)
+_GREEN, _YELLOW = (40, 220, 90), (255, 220, 0)
 
 
-def draw(image: ImageSource, detections: Detections) -> Image.Image:
-    """An upright RGB copy of the image with a box and a score on each detection."""
-    picture = Image.fromarray(read_pixels(image)).convert("RGB")
+def _picture(image: ImageSource, bgr: bool) -> Image.Image:
+    pixels = read_pixels(image)
+    return Image.fromarray(pixels[..., ::-1] if bgr and isinstance(image, np.ndarray) and pixels.ndim == 3 else pixels)
+
+
+def _each(detections: Detections | Detection) -> Iterable[Detection]:
+    return [detections] if isinstance(detections, Detection) else detections
+
+
+def draw(image: ImageSource, detections: Detections | Detection, *, bgr: bool = False) -> Image.Image:
+    """Draw each detection's box, score, track number and landmarks.
+
+    Args:
+        image: The image that was given to `detect`.
+        detections: All that it gave, some of them, or one.
+        bgr: Whether an array's channels are in OpenCV's order.
+
+    Returns:
+        An upright copy in RGB, whatever `bgr` is.
+
+    Example:
+        >>> photo = facesweep.sample_photo()
+        >>> facesweep.draw(photo, facesweep.detect(photo)).save("drawn.jpg")
+    """
+    picture = _picture(image, bgr).convert("RGB")
     pen = ImageDraw.Draw(picture)
     thickness = max(2, round(max(picture.size) / 500))
     font = ImageFont.load_default(6 * thickness)
-    for found, box in zip(detections, detections.xyxy.tolist(), strict=True):
-        pen.rectangle(box, outline=_GREEN, width=thickness)
-        label = f"{found.score:.2f}" if found.track is None else f"#{found.track} {found.score:.2f}"
-        pen.text((found.x, max(found.y - 7 * thickness, 0)), label, _GREEN, font, stroke_width=1, stroke_fill="black")
+    for x, y, width, height, score, _, track, landmarks in _each(detections):
+        pen.rectangle((x, y, x + width, y + height), outline=_GREEN, width=thickness)
+        for point in [] if landmarks is None else landmarks.tolist():
+            pen.circle(point, max(1, min(1.5 * thickness, height / 30)), _YELLOW)  # dots must not hide a small face
+        label = f"{score:.2f}" if track is None else f"#{track} {score:.2f}"
+        pen.text((x, max(y - 7 * thickness, 0)), label, _GREEN, font, stroke_width=1, stroke_fill="black")
     return picture
 
 
-def _crop_one(picture: Image.Image, found: Detection, margin: float, size: int | None) -> Image.Image:
-    width, height = found.width * (1 + 2 * margin), found.height * (1 + 2 * margin)
+def _crop_one(picture: Image.Image, detection: Detection, margin: float, size: int | None) -> Image.Image:
+    width, height = detection.width * (1 + 2 * margin), detection.height * (1 + 2 * margin)
     if size is not None:
         width = height = min(max(width, height), *picture.size)
-    left, top = found.x + (found.width - width) / 2, found.y + (found.height - height) / 2
+    left, top = detection.x + (detection.width - width) / 2, detection.y + (detection.height - height) / 2
     if size is not None:  # a square is moved into the picture, so that it is neither padded nor stretched
         left, top = min(max(left, 0), picture.width - width), min(max(top, 0), picture.height - height)
     box = max(left, 0), max(top, 0), min(left + width, picture.width), min(top + height, picture.height)
@@ -35,9 +62,33 @@ def _crop_one(picture: Image.Image, found: Detection, margin: float, size: int |
     return picture.crop((x, y, max(round(box[2]), x + 1), max(round(box[3]), y + 1)))
 
 
-def crop(image: ImageSource, detections: Detections, margin: float = 0.0, size: int | None = None) -> list[Image.Image]:
-    """Each detection cut out, with `margin` times its size added on every side; if `size` is given, as a square."""
+def crop(
+    image: ImageSource,
+    detections: Detections | Detection,
+    margin: float = 0.0,
+    size: int | None = None,
+    *,
+    bgr: bool = False,
+) -> list[Image.Image]:
+    """Cut each detection out of its image.
+
+    Args:
+        image: The image that was given to `detect`.
+        detections: All that it gave, some of them, or one.
+        margin: Added on every side, as a share of the box.
+        size: Make the crops squares of this many pixels. They are moved into the image, never padded or stretched.
+        bgr: Whether an array's channels are in OpenCV's order.
+
+    Returns:
+        A list, even for one detection, of pictures in RGB or grey, whatever `bgr` is.
+
+    Example:
+        >>> photo = facesweep.sample_photo()
+        >>> (portrait,) = facesweep.crop(photo, facesweep.detect(photo)[0], margin=0.3, size=256)
+        >>> portrait.size
+        (256, 256)
+    """
     if not margin >= 0 or (size is not None and size < 1):
         raise ValueError(f"the margin must be 0 or more and the size 1 or more, not {margin} and {size}")
-    picture = Image.fromarray(read_pixels(image))
-    return [_crop_one(picture, found, margin, size) for found in detections]
+    picture = _picture(image, bgr)
+    return [_crop_one(picture, detection, margin, size) for detection in _each(detections)]

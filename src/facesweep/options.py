@@ -1,16 +1,22 @@
 """The settings of a detection."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
+from typing import TypeAlias
 
 from facesweep.threads import usable_cores
+
+Size: TypeAlias = float | str
+"""An object's height: in pixels, or as a percentage of the image's shorter side, such as "5%"."""
 
 DEFAULT_MIN_SIZE = 24
 SMALLEST_MIN_SIZE = 4
 DEFAULT_THRESHOLD = 0.5
 REDACTION_MIN_SIZE = 16
 REDACTION_THRESHOLD = 0.12
+_ANY_SIDE = 10_000
 
 
 def thread_count(threads: int | None) -> int:
@@ -19,33 +25,52 @@ def thread_count(threads: int | None) -> int:
     return usable_cores() if threads is None else int(threads)
 
 
+def _share(size: Size | None) -> float | None:
+    """The share of the shorter side that a size stands for, or None if it is not a percentage."""
+    if not isinstance(size, str):
+        return None
+    with suppress(ValueError):
+        if size.endswith("%") and 0 < (percent := float(size[:-1])) <= 100:
+            return percent / 100
+    raise ValueError(f"a size must be a number of pixels, or a percentage above 0 and up to 100%, not '{size}'")
+
+
+def _in_pixels(size: Size | None, shorter_side: int) -> float:
+    if (share := _share(size)) is not None:
+        return max(share * shorter_side, SMALLEST_MIN_SIZE)
+    return math.inf if size is None else float(size)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """See `Detector.detect`."""
 
-    min_size: float = DEFAULT_MIN_SIZE
-    max_size: float | None = None
+    min_size: Size = DEFAULT_MIN_SIZE
+    max_size: Size | None = None
     threshold: float = DEFAULT_THRESHOLD
     rotations: bool = False
     bgr: bool = False
     turned_threshold: float = 0.0
-    """A further bar for the turned views, in which most of what is found is false."""
+    """A further threshold for the turned views, in which most detections are false positives."""
 
     def __post_init__(self) -> None:
-        if not SMALLEST_MIN_SIZE <= self.min_size < math.inf:
+        smallest, largest = self.size_range(_ANY_SIDE, _ANY_SIDE)
+        if not SMALLEST_MIN_SIZE <= smallest < math.inf:
             raise ValueError(f"the minimum size must be {SMALLEST_MIN_SIZE} pixels or more, not {self.min_size}")
-        if not self.largest >= self.min_size:
+        # Which is the larger of a percentage and a number of pixels depends on the image.
+        same_unit = isinstance(self.min_size, str) == isinstance(self.max_size, str)
+        if not largest >= (smallest if same_unit else SMALLEST_MIN_SIZE):
             raise ValueError(f"the maximum size, {self.max_size}, is below the minimum size, {self.min_size}")
         if not 0 <= self.threshold <= 1:
             raise ValueError(f"the threshold must be from 0 to 1, not {self.threshold}")
 
-    @property
-    def largest(self) -> float:
-        return math.inf if self.max_size is None else self.max_size
+    def size_range(self, width: int, height: int) -> tuple[float, float]:
+        """The smallest and the largest object height to scan an image for, in its pixels."""
+        return _in_pixels(self.min_size, min(width, height)), _in_pixels(self.max_size, min(width, height))
 
 
 def redaction_options(
-    min_size: float = REDACTION_MIN_SIZE, threshold: float = REDACTION_THRESHOLD, rotations: bool = True
+    min_size: Size = REDACTION_MIN_SIZE, threshold: float = REDACTION_THRESHOLD, rotations: bool = True
 ) -> Options:
     return Options(
         min_size=min_size, threshold=threshold, rotations=rotations, turned_threshold=min(3 * threshold, 0.5)

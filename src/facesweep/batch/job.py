@@ -1,7 +1,7 @@
 """Detecting in files, with pictures and crops as side products."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from facesweep.io.folders import CAMERA_PREFIX
 from facesweep.io.images import ImageSource, read_pixels
 from facesweep.io.overwriting import check_replaceable
 from facesweep.io.pictures import FORMATS, write_picture
-from facesweep.io.results import Record, as_record
+from facesweep.io.results import Record
 from facesweep.options import Options
 
 
@@ -35,39 +35,43 @@ class DetectionJob:
         check_replaceable(target, source.path, self.overwrite)
         return target
 
-    def _write_crops(self, source: Input, image: ImageSource, found: Detections, label: str = "") -> None:
-        if self.crop_folder is not None and len(found):
+    def _write_crops(self, source: Input, image: ImageSource, detections: Detections, label: str = "") -> None:
+        if self.crop_folder is not None and len(detections):
             suffix = ".png" if source.path.suffix.lower() == ".png" else ".jpg"
-            for number, picture in enumerate(crop(image, found, self.crop_margin, self.crop_size), 1):
+            for number, picture in enumerate(crop(image, detections, self.crop_margin, self.crop_size), 1):
                 target = self.crop_folder / f"{source.relative}_{label}{number}{suffix}"
                 write_picture([picture], self._claim(target, source))
 
     def photo(self, source: Input, threads: int = 1) -> Record:
         # The name is preferred for its messages; a worker in another folder needs the whole path.
         path = source.name if Path(source.name).absolute() == source.path else source.path
-        found = self.detector.run(path, self.options, threads)
-        if self.draw_folder is not None or (self.crop_folder is not None and len(found)):
+        detections = self.detector.run(path, self.options, threads)
+        if self.draw_folder is not None or (self.crop_folder is not None and len(detections)):
             pixels = read_pixels(path)
-            self._write_crops(source, pixels, found)
+            self._write_crops(source, pixels, detections)
             if self.draw_folder is not None:
                 target = output_path(source, self.draw_folder, FORMATS.keys() - {".gif"}, ".jpg")
-                write_picture([draw(pixels, found)], self._claim(target, source))
-        return as_record(source.name, found)
+                write_picture([draw(pixels, detections)], self._claim(target, source))
+        return {"image": source.name, **detections.to_dict()}
 
     def video(self, source: Input, threads: int) -> Iterator[Record]:
         from facesweep.io.video import CONTAINERS, rewrite
-        from facesweep.video.detection import detect_video
+        from facesweep.video.detection import detect_frames
 
         target = None
         if self.draw_folder is not None:
             if source.name.startswith(CAMERA_PREFIX):
                 raise OutputError(f"{source.name}: --draw works on video files, not on a camera")
             target = self._claim(output_path(source, self.draw_folder, CONTAINERS, ".mp4"), source)
-        settings = {name: value for name, value in asdict(self.options).items() if name != "bgr"}
         history = []
-        for frame in detect_video(source.name, self.detector, threads=threads, **settings):
+        for frame in detect_frames(source.name, self.detector, self.options, threads):
             self._write_crops(source, frame.pixels, frame.detections, f"{frame.frame:06}_")
             history += [frame.detections] if target else []
-            yield as_record(source.name, frame.detections, frame=frame.frame, time=round(frame.time, 6))
+            yield {
+                "image": source.name,
+                "frame": frame.frame,
+                "time": round(frame.time, 6),
+                **frame.detections.to_dict(),
+            }
         if target:
             rewrite(source.path, target, lambda frame: np.asarray(draw(frame.pixels, history[frame.number])))

@@ -13,11 +13,17 @@ from facesweep.errors import FacesweepError
 from facesweep.executors import in_order
 from facesweep.io.images import ImageSource
 from facesweep.models.catalogue import DEFAULT_MODEL
-from facesweep.options import Options, thread_count
+from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, Size, thread_count
 
 
 class Result(NamedTuple):
-    """An image as it was given, and either its detections or why it has none."""
+    """What `detect_many` gives for one image.
+
+    Attributes:
+        image: As it was given.
+        detections: None if it failed.
+        error: Why it failed, or None.
+    """
 
     image: Any
     detections: Detections | None
@@ -37,18 +43,38 @@ def detect_many(
     *,
     executor: Executor | None = None,
     workers: int | None = None,
-    **options: Any,
+    min_size: Size = DEFAULT_MIN_SIZE,
+    max_size: Size | None = None,
+    threshold: float = DEFAULT_THRESHOLD,
+    threads: int | None = None,
+    rotations: bool = False,
+    bgr: bool = False,
 ) -> Iterator[Result]:
-    """Lazily detect in each image, and give the results in order. A bad image gives a result with an error.
+    """Detect in any number of images, lazily and with bounded memory. A bad image does not stop the others.
 
-    The work runs on `workers` threads (by default, every core), or on any `concurrent.futures` executor, in which
-    case `workers` says how many it has to keep busy. `options` are those of `Detector.detect`.
+    Args:
+        images: Any iterable of images that `detect` takes.
+        model: Anything that `load` takes.
+        executor: A `concurrent.futures` executor to run on, in place of threads. Other processes cannot be sent open
+            files.
+        workers: How many of the executor's workers to keep busy. By default, as many as `threads`.
+        threads: How many images are worked on at once without an executor. By default, one for every core.
+        min_size, max_size, threshold, rotations, bgr: As in `Detector.detect`.
+
+    Returns:
+        A `Result` for each image, in order.
+
+    Example:
+        >>> for image, detections, error in facesweep.detect_many([facesweep.sample_photo(), "gone.jpg"]):
+        ...     print(error or len(detections))
+        1
+        gone.jpg: No such file or directory
     """
-    if isinstance(images, str | bytes | os.PathLike):
+    if isinstance(images, str | bytes | os.PathLike) or hasattr(images, "read"):
         raise TypeError("detect_many takes many images; for a folder, pass facesweep.find_images(folder)")
-    workers = options.pop("threads", workers)
-    work = partial(_detect_from, Path.cwd(), load(model), Options(**options))
+    options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations, bgr=bgr)
+    work = partial(_detect_from, Path.cwd(), load(model), options)
     return (
         Result(image, None, outcome) if isinstance(outcome, FacesweepError) else Result(image, outcome, None)
-        for image, outcome in in_order(work, images, thread_count(workers), executor)
+        for image, outcome in in_order(work, images, thread_count(threads if workers is None else workers), executor)
     )

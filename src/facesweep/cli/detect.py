@@ -5,9 +5,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -15,18 +14,17 @@ from facesweep.cli import shared
 from facesweep.cli.messages import Progress, counted
 from facesweep.errors import FacesweepError, OutputError
 from facesweep.io.folders import IMAGE_SUFFIXES, is_video
-from facesweep.options import Options, thread_count
+from facesweep.io.results import RESULT_FORMATS, Record, Schema, default_format
+from facesweep.options import Options, Size, thread_count
 
 if TYPE_CHECKING:
     from facesweep.batch.inputs import Input
     from facesweep.batch.job import DetectionJob
 
-_FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "coco", ".txt": "table"}
-
 
 def _records(
     job: "DetectionJob", sources: Iterable["Input"], workers: int, executor: Executor | None, progress: Progress
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Record]:
     from facesweep.batch.workers import each_file
 
     for are_videos, run in itertools.groupby(sources, lambda source: is_video(source.name)):
@@ -64,7 +62,7 @@ def _open_output(path: Path, mode: str) -> TextIO:
 @click.option(
     "--format",
     "layout",
-    type=click.Choice(["table", "jsonl", "csv", "coco"]),
+    type=click.Choice(list(RESULT_FORMATS)),
     show_default="table, or by the name of --output",
 )
 @click.option("--output", "-o", type=shared.FILE, help="Write the results here, not to stdout.")
@@ -89,7 +87,10 @@ def command(
     crop_size: int | None,
     overwrite: bool,
     scheduler: str | None,
-    **settings: Any,
+    min_size: Size,
+    max_size: Size | None,
+    threshold: float,
+    rotations: bool,
 ) -> None:
     """Find faces in photos, folders of photos, or video.
 
@@ -99,12 +100,13 @@ def command(
     from facesweep.batch.inputs import Inputs
     from facesweep.batch.job import DetectionJob
     from facesweep.detector import load
-    from facesweep.io.results import WRITERS, prepare_to_resume
+    from facesweep.io.resuming import prepare_to_resume
 
-    layout = layout or ("table" if output is None else _FORMAT_OF_SUFFIX.get(output.suffix.lower(), "jsonl"))
+    layout = layout or default_format(output)
     draw, crop = (folder and folder.absolute() for folder in (draw, crop))
     with shared.usage_errors():
-        options, inputs = Options(**settings), Inputs(paths, [folder for folder in (draw, crop) if folder])
+        options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations)
+        inputs = Inputs(paths, [folder for folder in (draw, crop) if folder])
     if resume and (output is None or layout != "jsonl"):
         raise click.UsageError("--resume needs an --output in the jsonl format.")
     if output and (output.suffix.lower() in IMAGE_SUFFIXES or is_video(output)):
@@ -113,16 +115,15 @@ def command(
     detector = load(model).with_scale_step(scale_step)
     job = DetectionJob(detector, options, inputs, draw, crop, crop_margin, crop_size, overwrite)
     done = prepare_to_resume(output) if resume and output and output.exists() else set()
-    progress, found = Progress(), 0
+    progress, detected = Progress(), 0
     sources = inputs.find(IMAGE_SUFFIXES, progress.fail, progress.skip, shared.listed_paths())
-    columns = ["x", "y", "width", "height", "score", *["angle"] * options.rotations]
-    columns += ["frame", "time", "track"] * any(map(is_video, paths))
+    schema = Schema(detector.model.label, detector.landmark_names, options.rotations, any(map(is_video, paths)))
 
-    def counting(records: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        nonlocal found
+    def counting(records: Iterable[Record]) -> Iterator[Record]:
+        nonlocal detected
         for record in records:
             yield record
-            found += len(record["detections"])
+            detected += len(record["detections"])
             progress.advance()
 
     with ExitStack() as stack:
@@ -130,7 +131,6 @@ def command(
             stack.enter_context(dask_executor(scheduler)) if scheduler else (None, thread_count(threads))
         )
         file = stack.enter_context(_open_output(output, "a" if resume else "w")) if output else sys.stdout
-        write = partial(WRITERS[layout], category=detector.model.label) if layout == "coco" else WRITERS[layout]
         pending = (source for source in sources if source.name not in done)
-        write(counting(_records(job, pending, workers, executor, progress)), columns, file)
-    progress.finish(f"Found {counted(found, detector.model.label)} in {counted(progress.done, 'image')}.")
+        RESULT_FORMATS[layout].write(counting(_records(job, pending, workers, executor, progress)), schema, file)
+    progress.finish(f"Found {counted(detected, detector.model.label)} in {counted(progress.done, 'image')}.")

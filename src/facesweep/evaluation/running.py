@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -26,7 +25,7 @@ from facesweep.evaluation.measures import Evaluation
 from facesweep.executors import in_order
 from facesweep.io.images import name_of
 from facesweep.models.catalogue import DEFAULT_MODEL
-from facesweep.options import Options, thread_count
+from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, Size, thread_count
 from facesweep.scan.pyramid import count_windows
 
 
@@ -35,11 +34,11 @@ def _run(
 ) -> tuple[list[Scored], int | None]:
     """Each photo's detections, and the number of windows scanned."""
     detections, windows = [], 0
-    for _, found in in_order(partial(detector.run, options=options), (photo.source for photo in photos), threads):
-        if isinstance(found, FacesweepError):
-            raise found
-        detections.append(Scored(found.xyxy, found.scores))
-        windows += count_windows(*found.image_size, detector.model.window, options.min_size, options.largest)
+    for _, outcome in in_order(partial(detector.run, options=options), (photo.source for photo in photos), threads):
+        if isinstance(outcome, FacesweepError):
+            raise outcome
+        detections.append(Scored(outcome.xyxy, outcome.scores))
+        windows += count_windows(*outcome.image_size, detector.model.window, *options.size_range(*outcome.image_size))
     return detections, None if options.rotations else windows
 
 
@@ -71,7 +70,7 @@ def read_detections(path: Path, photos: Sequence[Photo]) -> list[Scored]:
             if best[0] in rows:
                 raise ValueError(f"'{record['image']}' has an earlier line too")
             keys = "x", "y", "width", "height", "score"
-            rows[best[0]] = [numbers([found[key] for key in keys]) for found in record["detections"]]
+            rows[best[0]] = [numbers([row[key] for key in keys]) for row in record["detections"]]
         except json.JSONDecodeError:
             raise DataError(f"{path}, line {line_number}: expected a JSON object on each line") from None
         except (ValueError, TypeError, LookupError) as error:
@@ -89,25 +88,48 @@ def evaluate(
     class_name: str | None = None,
     iou: float = 0.5,
     fit: bool = False,
-    threshold: float = 0.5,
+    min_size: Size = DEFAULT_MIN_SIZE,
+    max_size: Size | None = None,
+    threshold: float = DEFAULT_THRESHOLD,
     threads: int | None = None,
-    **options: Any,
+    rotations: bool = False,
+    bgr: bool = False,
 ) -> Evaluation:
-    """Measure a model, or another tool's `detections` in JSON lines, against labels.
+    """Measure a model, or another tool's detections, against labels.
 
-    A detection is right if its intersection over union with an object is `iou` or more. `fit` first moves and scales
-    all boxes alike to the labels' convention. `options` are those of `Detector.detect`.
+    Args:
+        labels: A file or folder that `read_labels` reads, or `Labels`.
+        model: Anything that `load` takes.
+        detections: A file of JSON lines as `facesweep detect` writes them, to measure in place of the model.
+        class_name: The class to use, if the labels have several.
+        iou: The intersection over union with an object from which a detection is a true positive.
+        fit: First move and scale all boxes alike, to the labels' convention.
+        threshold: The score at which recall and precision are given. The curves cover every score.
+        min_size, max_size, threads, rotations, bgr: As in `Detector.detect`, for the model.
+
+    Returns:
+        The figures and curves.
+
+    Raises:
+        DataError: The labels or the detections cannot be used.
+
+    Example:
+        >>> photo = facesweep.Photo(facesweep.sample_photo(), np.array([[178, 62, 272, 178]]))
+        >>> facesweep.evaluate(facesweep.Labels([photo])).average_precision
+        1.0
+
+    References:
+        - Everingham et al., "The PASCAL Visual Object Classes (VOC) Challenge", IJCV 2010.
     """
     if not 0 < iou <= 1 or not math.isfinite(threshold):
         raise ValueError(f"iou must be above 0 and at most 1, and the threshold a number, not {iou} and {threshold}")
     photos = load_labels(labels, class_name).photos
     if detections is None:
-        detector, settings = load(model), Options(threshold=threshold, **options)
-        name, (found, windows) = (
-            detector.name,
-            _run(detector, photos, replace(settings, threshold=0), thread_count(threads)),
-        )
+        detector = load(model)
+        options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations, bgr=bgr)
+        name = detector.name
+        predictions, windows = _run(detector, photos, replace(options, threshold=0), thread_count(threads))
     else:
-        name, found, windows = Path(detections).name, read_detections(Path(detections), photos), None
-    matches = match(photos, fitted(photos, found) if fit else found, iou)
+        name, predictions, windows = Path(detections).name, read_detections(Path(detections), photos), None
+    matches = match(photos, fitted(photos, predictions) if fit else predictions, iou)
     return Evaluation(name, matches, sum(not photo.is_crop for photo in photos), threshold, windows)

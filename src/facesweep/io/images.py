@@ -2,18 +2,18 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from facesweep.errors import ImageError
 
-ImageSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | np.ndarray
+ImageSource: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes | bytearray | memoryview | Image.Image | np.ndarray
 
 MOST_PIXELS = 250_000_000
 _COMMON_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM")
@@ -36,11 +36,11 @@ if Image.MAX_IMAGE_PIXELS == 1024**3 // 4 // 3:
 
 @cache
 def _register_other_formats() -> None:
-    import pi_heif
+    import pillow_heif
 
     Image.init()
     if "HEIF" not in Image.OPEN:
-        pi_heif.register_heif_opener()
+        pillow_heif.register_heif_opener()
 
 
 def check_size(width: int, height: int) -> None:
@@ -59,7 +59,29 @@ def _open(file: IO[bytes]) -> Image.Image:
 
 
 def name_of(source: ImageSource) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "filename", "") or "image"
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source)
+    name = getattr(source, "filename", None) or getattr(source, "name", None)
+    return name if name and isinstance(name, str) else "image"
+
+
+def _contents(file: Any) -> bytes:
+    """All of a caller's file. It stays open and at its position, so that they can crop from it or store it next."""
+    if not isinstance(file.read(0), bytes):
+        raise ImageError("its read() does not give bytes. Pass a file that is open in binary mode")
+    if not (hasattr(file, "seekable") and file.seekable()):
+        return file.read()
+    position = file.tell()
+    file.seek(0)
+    contents = file.read()
+    file.seek(position)
+    return contents
+
+
+def _as_file(source: Any) -> IO[bytes]:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).open("rb")
+    return io.BytesIO(_contents(source) if hasattr(source, "read") else bytes(source))
 
 
 @contextmanager
@@ -71,7 +93,7 @@ def opened(source: ImageSource) -> Iterator[Image.Image]:
             check_size(*source.size)
             yield source
             return
-        with Path(source).open("rb") if isinstance(source, str | os.PathLike) else io.BytesIO(bytes(source)) as file:
+        with _as_file(source) as file:
             if not file.seekable():
                 file = io.BytesIO(file.read())
             with _open(file) as image:
@@ -149,17 +171,25 @@ def pixels_of(image: Image.Image) -> np.ndarray:
     return np.asarray(image if image.mode in ("L", "RGB") else image.convert("L" if image.mode == "1" else "RGB"))
 
 
-def read_reduced(source: ImageSource, most_reduction: float) -> tuple[np.ndarray, tuple[int, int]]:
-    """The pixels, and the image's full width and height. A JPEG is decoded up to `most_reduction` times smaller."""
+def read_reduced(
+    source: ImageSource, most_reduction: Callable[[int, int], float]
+) -> tuple[np.ndarray, tuple[int, int]]:
+    """The pixels, and the image's full width and height.
+
+    A JPEG is decoded up to `most_reduction(width, height)` times smaller.
+    """
     if isinstance(source, np.ndarray):
         pixels = _from_array(source)
         return pixels, (pixels.shape[1], pixels.shape[0])
-    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview | Image.Image):
-        raise TypeError(f"an image is a path, bytes, a Pillow image or a NumPy array, not {type(source).__name__}")
+    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview | Image.Image) and not hasattr(
+        source, "read"
+    ):
+        raise TypeError(f"an image is a path, a file, bytes, a Pillow image or an array, not {type(source).__name__}")
     with opened(source) as image:
         width, height = image.size
-        if most_reduction >= 2 and image is not source and image.format in ("JPEG", "MPO"):
-            image.draft(None, (max(1, int(width / most_reduction)), max(1, int(height / most_reduction))))
+        reduction = most_reduction(width, height)
+        if reduction >= 2 and image is not source and image.format in ("JPEG", "MPO"):
+            image.draft(None, (max(1, int(width / reduction)), max(1, int(height / reduction))))
             is_sideways = _orientation(image) in _SIDEWAYS
             return pixels_of(upright(image)), (height, width) if is_sideways else (width, height)
         shown = upright(image)
@@ -168,4 +198,4 @@ def read_reduced(source: ImageSource, most_reduction: float) -> tuple[np.ndarray
 
 def read_pixels(source: ImageSource) -> np.ndarray:
     """uint8 pixels of shape (height, width) or (height, width, 3). Of several frames or pages, the first."""
-    return read_reduced(source, 1)[0]
+    return read_reduced(source, lambda width, height: 1)[0]

@@ -5,105 +5,122 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO, TypeAlias
 
-from facesweep.detections import Detections
-from facesweep.errors import OutputError
 from facesweep.io.text import as_csv_path, printable
 
-Record = dict[str, Any]
-_DECIMALS = {"score": 6, "track": None}
+Record: TypeAlias = dict[str, Any]
+"""A JSON line: "image", a video's "frame" and "time", and what `Detections.to_dict` gives."""
 _BOX = ("x", "y", "width", "height")
+_CELL_WIDTH, _POINT_WIDTH = 7, 11
+_COCO_HIDDEN, _COCO_VISIBLE = 1, 2
 
 
-def as_record(image: str, detections: Detections, **place: float) -> Record:
-    """`place` is a video frame's number and time."""
-    rows = [
-        {key: round(value, _DECIMALS.get(key, 1)) for key, value in found._asdict().items() if value is not None}
-        for found in detections
-    ]
-    width, height = detections.image_size
-    return {"image": image, **place, "width": width, "height": height, "detections": rows}
+@dataclass(frozen=True)
+class Schema:
+    """What a job's records will hold, which a format may have to say before the first of them."""
+
+    label: str = "object"
+    landmark_names: tuple[str, ...] = ()
+    has_angles: bool = False
+    has_video: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of one number each."""
+        return [*_BOX, "score", *["angle"] * self.has_angles, *["frame", "time", "track"] * self.has_video]
 
 
-def write_table(records: Iterable[Record], columns: list[str], file: TextIO) -> None:
+def _rows(record: Record) -> list[Record]:
+    """A row for each detection, or an empty one, with its video frame."""
+    frame = {key: record[key] for key in ("frame", "time") if key in record}
+    return [frame | detection for detection in record["detections"] or [{}]]
+
+
+def write_table(records: Iterable[Record], schema: Schema, file: TextIO) -> None:
+    columns, names = schema.columns, schema.landmark_names
+    widths = [_CELL_WIDTH] * len(columns) + [max(_POINT_WIDTH, len(name)) for name in names]
+
+    def write_line(cells: list[str], image: str) -> None:
+        print(*map(str.rjust, cells, widths), "", printable(image), file=file, flush=True)
+
     for number, record in enumerate(records):
         if not number:
-            print(*(f"{column:>7}" for column in columns), " image", file=file)
-        for row in record["detections"] or [{}]:
-            values = (row.get(key, record.get(key) if key in ("frame", "time") else None) for key in columns)
-            cells = (
-                f"{'-':>7}" if value is None else f"{value:7.{2 if key in ('score', 'time') else 0}f}"
-                for key, value in zip(columns, values, strict=True)
-            )
-            print(*cells, "", printable(record["image"]), file=file, flush=True)
+            write_line([*columns, *map(printable, names)], "image")
+        for row in _rows(record):
+            cells = [f"{row[key]:.{2 if key in ('score', 'time') else 0}f}" if key in row else "-" for key in columns]
+            points = [f"{x:.0f},{y:.0f}" for x, y in row.get("landmarks", [])] or ["-"] * len(names)
+            write_line(cells + points, record["image"])
 
 
-def write_jsonl(records: Iterable[Record], columns: list[str], file: TextIO) -> None:
+def write_jsonl(records: Iterable[Record], schema: Schema, file: TextIO) -> None:
     for record in records:
         file.write(json.dumps(record) + "\n")
         file.flush()
 
 
-def write_csv(records: Iterable[Record], columns: list[str], file: TextIO) -> None:
-    table = csv.DictWriter(file, ["image", *columns], extrasaction="ignore", lineterminator="\n")
-    table.writeheader()
+def write_csv(records: Iterable[Record], schema: Schema, file: TextIO) -> None:
+    coordinates = [f"{name}_{axis}" for name in schema.landmark_names for axis in "xy"]
+    table = csv.writer(file, lineterminator="\n")
+    table.writerow(["image", *schema.columns, *coordinates])
     for record in records:
-        place: Record = {key: record[key] for key in ("frame", "time") if key in record}
-        table.writerows({"image": as_csv_path(record["image"]), **place, **row} for row in record["detections"] or [{}])
+        for row in _rows(record):
+            points = [value for point in row.get("landmarks", []) for value in point] or [None] * len(coordinates)
+            table.writerow([as_csv_path(record["image"]), *map(row.get, schema.columns), *points])
         file.flush()
 
 
-def write_coco(records: Iterable[Record], columns: list[str], file: TextIO, category: str = "object") -> None:
+def _coco_annotation(detection: Record, width: int, height: int) -> Record:
+    box = [detection[key] for key in _BOX]
+    annotation = {"category_id": 1, "bbox": box, "iscrowd": 0, "area": round(box[2] * box[3], 2)}
+    annotation |= {key: value for key, value in detection.items() if key not in (*_BOX, "landmarks")}
+    if "landmarks" in detection:
+        keypoints = []
+        for x, y in detection["landmarks"]:
+            keypoints += [x, y, _COCO_VISIBLE if 0 <= x <= width and 0 <= y <= height else _COCO_HIDDEN]
+        annotation |= {"keypoints": keypoints, "num_keypoints": len(detection["landmarks"])}
+    return annotation
+
+
+def write_coco(records: Iterable[Record], schema: Schema, file: TextIO) -> None:
+    category: Record = {"id": 1, "name": schema.label}
+    if schema.landmark_names:
+        category |= {"keypoints": schema.landmark_names, "skeleton": []}
     # The two lists grow together, so one waits on disk.
     with tempfile.TemporaryFile("w+") as images:
-        file.write(f'{{"categories": {json.dumps([{"id": 1, "name": category}])},\n"annotations": [')
+        file.write(f'{{"categories": {json.dumps([category])},\n"annotations": [')
         count = 0
         for number, record in enumerate(records, 1):
             facts = {key: value for key, value in record.items() if key not in ("image", "detections")}
             images.write("," * (number > 1) + "\n" + json.dumps({"id": number, "file_name": record["image"], **facts}))
-            for row in record["detections"]:
+            for detection in record["detections"]:
                 count += 1
-                box = [row[key] for key in _BOX]
-                entry = {"id": count, "image_id": number, "category_id": 1, "bbox": box, "iscrowd": 0}
-                entry |= {"area": round(box[2] * box[3], 2)} | {k: v for k, v in row.items() if k not in _BOX}
-                file.write("," * (count > 1) + "\n" + json.dumps(entry))
+                annotation = _coco_annotation(detection, record["width"], record["height"])
+                file.write("," * (count > 1) + "\n" + json.dumps({"id": count, "image_id": number, **annotation}))
         file.write('],\n"images": [')
         images.seek(0)
         shutil.copyfileobj(images, file)
         file.write("]}\n")
 
 
-WRITERS: dict[str, Callable[..., None]] = {
-    "table": write_table,
-    "jsonl": write_jsonl,
-    "csv": write_csv,
-    "coco": write_coco,
+class ResultFormat(NamedTuple):
+    write: Callable[[Iterable[Record], Schema, TextIO], None]
+    suffix: str
+    """An output with this suffix is in this format, unless another is asked for."""
+
+
+RESULT_FORMATS = {
+    "table": ResultFormat(write_table, ".txt"),
+    "jsonl": ResultFormat(write_jsonl, ".jsonl"),
+    "csv": ResultFormat(write_csv, ".csv"),
+    "coco": ResultFormat(write_coco, ".json"),
 }
+"""Where an output format is registered. The command's help reads this, so this module must not import NumPy."""
 
 
-def prepare_to_resume(path: Path) -> set[str]:
-    """The names that a JSON lines file has finished. What it had only begun, a line or a video, is cut off."""
-    done: set[str] = set()
-    whole = last_start = 0
-    last_record: Record = {}
-    with path.open("rb+") as file:
-        for number, line in enumerate(file, 1):
-            if not line.endswith(b"\n") and b'{"image"'.startswith(line[:8]):
-                break
-            try:
-                record = json.loads(line)
-                if record["image"] != last_record.get("image"):
-                    last_start = whole
-                done.add(record["image"])
-                whole, last_record = whole + len(line), record
-            except (ValueError, LookupError, TypeError):
-                raise OutputError(f"{path}, line {number}: this is not a result, so the file is left alone") from None
-        if "frame" in last_record:
-            done.remove(last_record["image"])
-            whole = last_start
-        file.truncate(whole)
-        if whole and file.seek(whole - 1) and file.read(1) != b"\n":
-            file.write(b"\n")
-    return done
+def default_format(output: Path | None) -> str:
+    if output is None:
+        return "table"
+    return next((name for name, each in RESULT_FORMATS.items() if each.suffix == output.suffix.lower()), "jsonl")

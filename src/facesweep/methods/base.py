@@ -16,6 +16,8 @@ from facesweep.scan.window import Window
 
 LOWEST_MARGIN = -1e30
 """A threshold that every window passes."""
+FACE_LANDMARKS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
+"""Left is the picture's left, for an upright face."""
 
 
 class Objects(NamedTuple):
@@ -24,6 +26,11 @@ class Objects(NamedTuple):
     boxes: np.ndarray
     margins: np.ndarray
     angles: np.ndarray
+    landmarks: np.ndarray
+    """(n, k, 2), where k is the number of the model's `landmark_names`."""
+
+    def take(self, index: np.ndarray) -> "Objects":
+        return Objects(*(column[index] for column in self))
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,11 @@ class Model(ABC):
         """Whether grey is the mean of red, green and blue, and not their brightness."""
         return False
 
+    @property
+    def landmark_names(self) -> tuple[str, ...]:
+        """The points that `resolve` places on each object."""
+        return ()
+
     def lenient(self) -> "Model":
         """The same model, but giving every window a margin, where its kind allows that."""
         return self
@@ -100,7 +112,7 @@ class Model(ABC):
     def resolve(self, pyramid: Pyramid, boxes: np.ndarray, margins: np.ndarray) -> Objects:
         """Turn the windows that passed into objects."""
         boxes, margins, _ = distinct_objects(boxes, margins, self.calibration.temperature)
-        return Objects(boxes, margins, np.zeros(len(boxes)))
+        return Objects(boxes, margins, np.zeros(len(boxes)), np.empty((len(boxes), 0, 2)))
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the fields: tables that were derived from them suit this processor alone."""

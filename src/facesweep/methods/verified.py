@@ -132,4 +132,4 @@ class Verified(Model):
         # A second look, mirrored and from the corrected box, makes other errors than the first.
         predictions = (first + examine(self.large_network, pyramid, first[:, :4], aspect, mirror=True)) / 2
         boxes, margins, best = distinct_objects(predictions[:, :4], predictions[:, 4], self.calibration.temperature)
-        return Objects(boxes, margins, predictions[best, 5])
+        return Objects(boxes, margins, predictions[best, 5], np.empty((len(boxes), 0, 2)))

@@ -14,7 +14,7 @@ from facesweep.io.images import MOST_PIXELS, check_size, opened, pixels_of, upri
 from facesweep.io.overwriting import check_replaceable
 from facesweep.io.pictures import picture_format, write_picture
 from facesweep.models.catalogue import DEFAULT_MODEL
-from facesweep.options import REDACTION_MIN_SIZE, REDACTION_THRESHOLD, Options, redaction_options, thread_count
+from facesweep.options import REDACTION_MIN_SIZE, REDACTION_THRESHOLD, Options, Size, redaction_options, thread_count
 from facesweep.redaction.covering import Cover, Style
 
 # In other formats a further image is a preview, a depth map or a second eye, and is dropped.
@@ -54,10 +54,10 @@ class Redactor:
                 check_size(*frame.size)
                 if area > 4 * MOST_PIXELS:
                     raise ValueError(f"its frames add up to more than {4 * MOST_PIXELS // 10**6} megapixels")
-                page, found = self._covered(upright(frame), keeps_alpha, threads)
+                page, faces = self._covered(upright(frame), keeps_alpha, threads)
                 pages.append(page)
                 durations.append(frame.info.get("duration", 0))
-                count += found
+                count += faces
         if len(pages) > 1 and any(durations):
             settings |= {"duration": durations} | ({"disposal": 2} if target.suffix.lower() == ".gif" else {})
         write_picture(pages, target, **settings)
@@ -79,15 +79,35 @@ def redact(
     *,
     style: Style = Cover.style,
     margin: float = Cover.margin,
-    min_size: float = REDACTION_MIN_SIZE,
+    min_size: Size = REDACTION_MIN_SIZE,
     threshold: float = REDACTION_THRESHOLD,
     rotations: bool = True,
     threads: int | None = None,
     overwrite: bool = False,
 ) -> int:
-    """Write a copy of a photo or a video with every face covered and no metadata, and return the number of faces.
+    """Write a copy of a photo or a video with its faces covered and no metadata. Nothing is written if anything fails.
 
-    Nothing is written if anything fails. In video, the count is of tracks.
+    No detector finds every face: look through the result.
+
+    Args:
+        source: A photo, or with the `video` extra a video.
+        output: The copy, in the format that its suffix says.
+        model: Anything that `load` takes.
+        style: `"solid"` black, `"pixelate"` or `"blur"`.
+        margin: Covered beyond each side, as a share of the box.
+        min_size, threshold, rotations, threads: As in `Detector.detect`, with defaults that favour recall.
+        overwrite: Replace a file that facesweep did not write. The source is never replaced.
+
+    Returns:
+        The number of faces covered; in video, of tracks.
+
+    Raises:
+        ImageError: The source cannot be read.
+        OutputError: The copy cannot be written, or would replace a file that it may not.
+
+    Example:
+        >>> facesweep.redact(facesweep.sample_photo(), "public.jpg", style="blur", threshold=0.5)
+        1
     """
     options = redaction_options(min_size, threshold, rotations)
     redactor = Redactor(load(model), options, Cover(style, margin))

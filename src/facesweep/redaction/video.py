@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +13,9 @@ from facesweep.executors import in_order
 from facesweep.io.video import Frame, container_format, read_frames, rewrite
 from facesweep.methods.base import Objects
 from facesweep.options import Options
+from facesweep.pipeline import Search
 from facesweep.redaction.covering import Cover
-from facesweep.scan.pyramid import Pyramid
-from facesweep.scan.rotations import best_of, find_in_view, view_angles
+from facesweep.scan.rotations import best_of, view_angles
 from facesweep.video.tracking import Tracker
 
 LEAD = 0.5
@@ -38,24 +37,19 @@ def _blocks(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
 
 def _find_in_block(detector: Detector, options: Options, block: list[Frame]) -> list[np.ndarray]:
     """Every frame is scanned upright. Each turned view is tried on one frame, and on all if it shows a new face."""
-    pyramids = [Pyramid(frame.pixels, mean_grey=detector.model.mean_grey) for frame in block]
-
-    turned_options = replace(options, min_size=_TURNED_SIZE_FACTOR * options.min_size)
-
-    def look(frame: int, degrees: float) -> Objects:
-        return find_in_view(detector.model, pyramids[frame], degrees, turned_options if degrees else options)
+    searches = [Search.of(frame.pixels, detector.model, options) for frame in block]
 
     def boxes(frame: int, views: list[Objects]) -> np.ndarray:
-        return detector.report(best_of(views), (pyramids[frame].width, pyramids[frame].height), options).xyxy
+        return searches[frame].detections(best_of(views)).xyxy
 
-    found = [[look(frame, 0)] for frame in range(len(block))]
+    views = [[search.view()] for search in searches]
     for turn, degrees in enumerate(view_angles(detector.model)[1:] if options.rotations else []):
         tried = turn % len(block)
-        view = look(tried, degrees)
-        if (overlaps(boxes(tried, [view]), boxes(tried, found[tried])).max(1, initial=0) < 0.3).any():
-            for frame, views in enumerate(found):
-                views.append(view if frame == tried else look(frame, degrees))
-    return [boxes(frame, views) for frame, views in enumerate(found)]
+        view = searches[tried].view(degrees, _TURNED_SIZE_FACTOR)
+        if (overlaps(boxes(tried, [view]), boxes(tried, views[tried])).max(1, initial=0) < 0.3).any():
+            for frame, search in enumerate(searches):
+                views[frame].append(view if frame == tried else search.view(degrees, _TURNED_SIZE_FACTOR))
+    return [boxes(frame, each) for frame, each in enumerate(views)]
 
 
 class Coverage:
@@ -98,10 +92,10 @@ def redact_video(detector: Detector, options: Options, cover: Cover, source: Pat
     container_format(target)  # a wrong name should fail before the long work
     tracker, rows = Tracker(), bytearray()
     blocks = _blocks(read_frames(source))
-    for block, found in in_order(lambda block: _find_in_block(detector, options, block), blocks, threads, ahead=2):
-        if isinstance(found, FacesweepError):
-            raise found
-        for frame, boxes in zip(block, found, strict=True):
+    for block, outcome in in_order(lambda block: _find_in_block(detector, options, block), blocks, threads, ahead=2):
+        if isinstance(outcome, FacesweepError):
+            raise outcome
+        for frame, boxes in zip(block, outcome, strict=True):
             rows += np.column_stack([tracker(boxes, frame.time), np.full(len(boxes), frame.time), boxes]).tobytes()
     sightings = np.frombuffer(rows).reshape(-1, 6)
     coverage = Coverage(sightings)

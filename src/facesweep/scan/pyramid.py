@@ -46,7 +46,7 @@ def _runs(length: float, side: int, object_side: float, window: Window, longest:
 def plan_tiles(width: int, height: int, window: Window, min_size: float, max_size: float = math.inf) -> Iterator[Tile]:
     """Tiles in which every object of a height in the range fills a window. Each level covers half a step each way."""
     size = min_size
-    while True:
+    while size <= max_size:
         scale = size * math.sqrt(window.scale_step) / window.object_height
         columns = _runs(width / scale, window.width, window.object_width, window, _TILE_WIDTH)
         rows = _runs(height / scale, window.height, window.object_height, window, _TILE_HEIGHT)
@@ -54,7 +54,7 @@ def plan_tiles(width: int, height: int, window: Window, min_size: float, max_siz
             for left, tile_width in columns:
                 yield Tile(scale, left, top, tile_width, tile_height)
         size *= window.scale_step
-        if size > min(max_size, 2 * height) or not (rows and columns):
+        if size > 2 * height or not (rows and columns):
             return
 
 

@@ -9,7 +9,6 @@ from facesweep.errors import ImageError
 from facesweep.imaging.warp import make_transforms, turned_image
 from facesweep.io.images import MOST_PIXELS
 from facesweep.methods.base import Model, Objects
-from facesweep.options import Options
 from facesweep.scan.pyramid import Pyramid
 from facesweep.scan.scanning import find_objects
 from facesweep.scan.suppression import distinct_objects
@@ -27,10 +26,8 @@ def _unturned_sizes(sizes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(squares, sizes**2 / 2))
 
 
-def find_in_view(model: Model, pyramid: Pyramid, degrees: float, options: Options) -> Objects:
+def find_in_view(model: Model, pyramid: Pyramid, degrees: float, min_size: float, max_size: float) -> Objects:
     """The objects that are turned counter-clockwise by about `degrees`, in the image's own coordinates."""
-    if not degrees:
-        return find_objects(model, pyramid, options.min_size, options.largest)
     size = np.array([pyramid.width, pyramid.height])
     transform = make_transforms(size[None] / 2, np.ones(1), degrees)[0]
     axes = transform[2:].reshape(2, 2)
@@ -38,23 +35,20 @@ def find_in_view(model: Model, pyramid: Pyramid, degrees: float, options: Option
     if width * height > 2 * MOST_PIXELS + 100_000:
         raise ImageError(f"turned by {degrees:g}°, the {pyramid.width}×{pyramid.height} image is too large to scan")
     pixels = turned_image(pyramid.colour.images[0], transform, width, height, pyramid.threads)
-    found = find_objects(
-        model, Pyramid(pixels, pyramid.bgr, pyramid.threads, model.mean_grey), options.min_size, options.largest
-    )
-    centres = (centres_of(found.boxes) - (width / 2, height / 2)) @ axes + size / 2
-    angles = (found.angles + degrees + 180) % 360 - 180
-    boxes = around(centres, turned_sizes(_unturned_sizes(sizes_of(found.boxes), found.angles), angles))
-    inside = ((centres >= 0) & (centres <= size)).all(1)
-    inside &= model.calibration.scores(found.margins) >= options.turned_threshold
-    return Objects(boxes[inside], found.margins[inside], angles[inside])
+    view = Pyramid(pixels, pyramid.bgr, pyramid.threads, model.mean_grey)
+    objects = find_objects(model, view, min_size, max_size)
+
+    def in_image(points: np.ndarray) -> np.ndarray:
+        return (points - (width / 2, height / 2)) @ axes + size / 2
+
+    centres, angles = in_image(centres_of(objects.boxes)), (objects.angles + degrees + 180) % 360 - 180
+    boxes = around(centres, turned_sizes(_unturned_sizes(sizes_of(objects.boxes), objects.angles), angles))
+    inside = np.flatnonzero(((centres >= 0) & (centres <= size)).all(1))
+    return Objects(boxes, objects.margins, angles, in_image(objects.landmarks)).take(inside)
 
 
 def best_of(views: Iterable[Objects]) -> Objects:
     """Each object once, from the view that is surest of it."""
-    boxes, margins, angles = map(np.concatenate, zip(*views, strict=True))
-    boxes, margins, best = distinct_objects(boxes, margins)
-    return Objects(boxes, margins, angles[best])
-
-
-def find_turned(model: Model, pyramid: Pyramid, options: Options) -> Objects:
-    return best_of(find_in_view(model, pyramid, degrees, options) for degrees in view_angles(model))
+    objects = Objects(*map(np.concatenate, zip(*views, strict=True)))
+    boxes, margins, best = distinct_objects(objects.boxes, objects.margins)
+    return objects.take(best)._replace(boxes=boxes, margins=margins)

@@ -72,8 +72,8 @@ def _best_pooling(
 
     def resolve(index: int) -> list[Scored]:
         pyramid = pyramid_of(photos[index])
-        found = (candidate.resolve(pyramid, *hits[index]) for candidate in candidates)
-        return [Scored(clipped(boxes, pyramid.width, pyramid.height), margins) for boxes, margins, _ in found]
+        resolved = (candidate.resolve(pyramid, *hits[index]) for candidate in candidates)
+        return [Scored(clipped(each.boxes, pyramid.width, pyramid.height), each.margins) for each in resolved]
 
     images = sum(not photo.is_crop for photo in photos)
     columns = zip(*map_threads(resolve, range(len(photos)), threads), strict=True)
