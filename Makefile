@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-all lint benchmark
 
 demo: .venv/core
 	$(BIN)/facesweep detect src/facesweep/samples/astronaut.jpg
 
 test: .venv/test
+	$(BIN)/pytest -m "not slow"
+
+test-all: .venv/test
 	$(BIN)/pytest
 
 lint: .venv/test
