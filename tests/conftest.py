@@ -11,17 +11,22 @@ from facesweep.cli import main
 
 
 @pytest.fixture(scope="session")
-def shared():
-    """The folder with the research data and the reference scorer, which the repository does not hold."""
-    folder = Path(os.environ.get("FACESWEEP_SHARED", Path(__file__).parents[2] / "shared"))
-    if not (folder / "data").is_dir():
-        pytest.skip("the research data is absent; FACESWEEP_SHARED names its folder")
+def data():
+    """The folder of research data, which docs/data.md describes."""
+    folder = Path(os.environ.get("FACESWEEP_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
+    if not folder.is_dir():
+        pytest.skip("the research data is absent; FACESWEEP_DATA names its folder")
     return folder
 
 
 @pytest.fixture(scope="session")
 def portrait():
     return Image.open(facesweep.sample_photo()).convert("RGB")
+
+
+@pytest.fixture(scope="session")
+def bgr(portrait):
+    return np.ascontiguousarray(np.asarray(portrait)[..., ::-1])
 
 
 @pytest.fixture

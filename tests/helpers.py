@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -47,6 +49,15 @@ def write_scenes(folder, count, seed=0, **options):
         lines += [f"{number}.png,{','.join(map(str, box))},wheel" for box in boxes]
     (folder / "labels.csv").write_text("\n".join(lines))
     return folder / "labels.csv"
+
+
+def write_crops(random, count=50):
+    """Write crops of objects to yes/, and scenes without any to no/."""
+    Path("yes").mkdir(), Path("no").mkdir()
+    for number in range(count):
+        picture, boxes = scene(random, 1)
+        picture.crop(tuple(boxes[0])).save(f"yes/{number}.png")
+        scene(random, 0)[0].save(f"no/{number}.png")
 
 
 def damaged(data, random):

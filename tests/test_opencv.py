@@ -1,5 +1,6 @@
 import contextlib
 import pickle
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-from helpers import FACE, damaged, finds, texture
+from helpers import damaged, finds, texture
+from opencv_helpers import assert_same, rows
+from PIL import ImageDraw, ImageFont
 
 import facesweep
 from facesweep import opencv
@@ -18,24 +21,6 @@ STOCK = stock_cascades()
 DEFAULT = STOCK["haarcascade_frontalface_default"]
 
 
-def rows(*columns):
-    return sorted(map(tuple, np.column_stack(columns).tolist())) if len(columns[0]) else []
-
-
-def assert_same(ours, theirs, image, **settings):
-    """Compares all three calls, and returns the number of boxes."""
-    expected = rows(*theirs.detectMultiScale2(image, **settings))
-    assert rows(*ours.detectMultiScale2(image, **settings)) == expected, settings
-    weighed = (each.detectMultiScale3(image, outputRejectLevels=True, **settings) for each in (ours, theirs))
-    assert rows(*next(weighed)) == rows(*next(weighed)), settings
-    return len(expected)
-
-
-@pytest.fixture(scope="module")
-def bgr(portrait):
-    return np.ascontiguousarray(np.asarray(portrait)[..., ::-1])
-
-
 def test_the_golden_case(bgr):
     classifier = opencv.CascadeClassifier(opencv.data.haarcascades + "haarcascade_frontalface_default.xml")
     boxes, expected = classifier.detectMultiScale(bgr), cv2.CascadeClassifier(str(DEFAULT)).detectMultiScale(bgr)
@@ -44,11 +29,35 @@ def test_the_golden_case(bgr):
     assert classifier.getOriginalWindowSize() == (24, 24) and not classifier.empty()
 
 
+@pytest.fixture(scope="module")
+def with_number_plate(portrait):
+    """BGR pixels in which every stock cascade finds something."""
+    picture = portrait.copy()
+    pen = ImageDraw.Draw(picture)
+    pen.rectangle((300, 440, 500, 510), (50, 50, 50))
+    pen.rectangle((330, 460, 470, 490), "white", "black", 2)
+    pen.text((400, 475), "A123BC 77", "black", ImageFont.load_default(25), "mm")
+    return np.asarray(picture)[..., ::-1].copy()
+
+
 @pytest.mark.parametrize("name", STOCK)
-def test_every_stock_cascade_gives_identical_results(name, bgr):
+def test_every_stock_cascade_gives_identical_results(name, with_number_plate):
     ours, theirs = opencv.CascadeClassifier(name), cv2.CascadeClassifier(str(STOCK[name]))
-    assert_same(ours, theirs, bgr[:251, 100:411], minNeighbors=0)
-    assert_same(ours, theirs, bgr[::2, ::2], scaleFactor=1.21, minNeighbors=1, minSize=(22, 22), maxSize=(120, 150))
+    assert assert_same(ours, theirs, with_number_plate, minNeighbors=0) > 0
+
+
+@pytest.mark.parametrize("name", STOCK)
+def test_every_stock_cascade_groups_identically_with_lower_thresholds(name, bgr, tmp_path):
+    """As they are, several find too little to group. With lower thresholds, many windows go through every stage."""
+    image, text = bgr[:502:2, ::2], STOCK[name].read_text()
+    settings = {"scaleFactor": 1.21, "minNeighbors": 1, "minSize": (22, 22), "maxSize": (120, 150)}
+    for _ in range(12):
+        text = re.sub(r"(<stage_?[tT]hreshold>)([^<]+)", lambda match: f"{match[1]}{float(match[2]) - 0.5}", text)
+        (tmp_path / "lowered.xml").write_text(text)
+        theirs = cv2.CascadeClassifier(str(tmp_path / "lowered.xml"))
+        if len(theirs.detectMultiScale(image, **settings)) >= 3:
+            break
+    assert assert_same(opencv.CascadeClassifier(tmp_path / "lowered.xml"), theirs, image, **settings) >= 3
 
 
 def test_lbp_cascades_are_among_those_compared():
@@ -86,8 +95,9 @@ def test_odd_geometries_and_settings(name, tmp_path, random):
     assert total > 1000
 
 
-def test_research_photos_give_identical_results(shared):
-    photos = sorted((shared / "data/fddb_dev/images").iterdir())[:: 575 // len(STOCK)]
+@pytest.mark.slow
+def test_research_photos_give_identical_results(data):
+    photos = sorted((data / "fddb_dev/images").iterdir())[:: 575 // len(STOCK)]
     total = 0
     for path, photo in zip(STOCK.values(), photos, strict=False):
         total += assert_same(opencv.CascadeClassifier(path), cv2.CascadeClassifier(str(path)), cv2.imread(str(photo)))
@@ -179,26 +189,3 @@ def test_stock_cascades_run_natively_without_importing_opencv():
     count, imported = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split()
     assert int(count) >= 2 and imported == b"False"
     assert finds(facesweep.detect(facesweep.sample_photo(), DEFAULT))
-
-
-def test_opencv_finds_the_same_face_with_our_exported_cascade(run, bgr):
-    assert run("export", "viola-jones", "--output", "ours.xml").exit_code == 0
-    theirs = cv2.CascadeClassifier("ours.xml")
-    boxes = theirs.detectMultiScale(bgr)
-    assert len(boxes) == 1 and overlaps(from_xywh(boxes), FACE[None])[0, 0] > 0.55
-    assert assert_same(opencv.CascadeClassifier("ours.xml"), theirs, bgr, minNeighbors=0) > 4
-    assert run("export", "viola-jones", "--output", "ours.xml").exit_code == 2
-
-
-def test_an_old_format_cascade_exports_unchanged(run, bgr):
-    for name in ("haarcascade_license_plate_rus_16stages", "haarcascade_eye_tree_eyeglasses"):
-        run("export", name, "--output", f"{name}-copy.xml")
-        assert_same(
-            cv2.CascadeClassifier(f"{name}-copy.xml"), cv2.CascadeClassifier(str(STOCK[name])), bgr, minNeighbors=0
-        )
-
-
-@pytest.mark.parametrize(("name", "reason"), [("face", "only Haar"), ("viola-jones-triangles", "triangle")])
-def test_export_names_its_reason_for_refusing(run, tmp_path, name, reason):
-    result = run("export", name, "--output", "x.xml")
-    assert result.exit_code == 1 and reason in result.stderr and not list(tmp_path.iterdir())

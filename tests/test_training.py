@@ -1,10 +1,9 @@
 import logging
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
-from helpers import scene, texture, write_scenes
+from helpers import texture, write_crops, write_scenes
 from PIL import Image
 
 import facesweep
@@ -69,28 +68,6 @@ def test_a_seed_gives_one_model_on_any_number_of_threads(scenes):
     )
     assert np.array_equal(first.votes, second.votes) and first.calibration == second.calibration
     assert not np.array_equal(first.votes, other.votes)
-
-
-def write_crops(random, count=50):
-    Path("yes").mkdir(), Path("no").mkdir()
-    for number in range(count):
-        picture, boxes = scene(random, 1)
-        picture.crop(tuple(boxes[0])).save(f"yes/{number}.png")
-        scene(random, 0)[0].save(f"no/{number}.png")
-
-
-def test_crops_train_a_cascade_that_opencv_runs(run, random):
-    write_crops(random)
-    Image.new("L", (200, 20)).save("yes/odd.png")
-    words = "train", "--positives", "yes", "--negatives", "no", "--method", "viola-jones", "--size", 48, "-o", "m.npz"
-    result = run(*words)
-    assert result.exit_code == 0 and "odd.png: the box" in result.stderr and "Average precision" in result.stderr
-    before = Path("m.npz").read_bytes()
-    assert run(*words).exit_code == 2 and Path("m.npz").read_bytes() == before
-    run("export", "m.npz", "--output", "m.xml")
-    picture, boxes = scene(random, 2)
-    found = cv2.CascadeClassifier("m.xml").detectMultiScale(np.asarray(picture))
-    assert all(np.abs(np.asarray(found)[:, :2] - box[:2]).max(1).min() < 6 for box in boxes)
 
 
 @pytest.mark.parametrize("method", ["ferns", "hog"])

@@ -147,8 +147,8 @@ def test_coverage_ends_after_its_lead():
     assert coverage(2.5).tolist() == [[0, 0, 70, 20]] and coverage(3.4)[:, 2].max() > 90
 
 
-def test_the_research_clip_has_one_track(shared):
-    results = list(facesweep.detect_video(shared / "data/one_face.mkv"))
+def test_the_research_clip_has_one_track(data):
+    results = list(facesweep.detect_video(data / "one_face.mkv"))
     assert len(results) > 30 and {tuple(result.detections.tracks) for result in results} == {(1,)}
 
 

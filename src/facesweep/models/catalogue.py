@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +13,7 @@ DEFAULT_MODEL = "face"
 _BUNDLED = Path(__file__).parent
 _PREFIXES = (sys.prefix, "/usr/local", "/usr", "/opt/homebrew")
 STOCK_HINT = (
-    "OpenCV's cascades come with `pip install 'opencv-python-headless<5'` (Haar) "
+    "OpenCV's cascades come with its wheels before version 5 and its contrib wheels from 5.1 (Haar), "
     "or with a system package such as Debian's opencv-data (Haar and LBP)"
 )
 
@@ -44,5 +45,7 @@ def locate_model(name_or_path: str | os.PathLike[str]) -> Path:
         return stock[name.removesuffix(".xml")]
     close = difflib.get_close_matches(name, [*bundled, *stock], 1)
     hints = [f"Did you mean {close[0]}?"] if close else []
+    if re.search("cascade_(frontal|profile)face", name):
+        hints.append(f'The bundled model "{DEFAULT_MODEL}" needs no file: CascadeClassifier("{DEFAULT_MODEL}").')
     hints.append(f"{STOCK_HINT}." if "cascade_" in name else f"The bundled models are {', '.join(bundled)}.")
     raise ModelError(f"{name}: there is no such file or model. {' '.join(hints)}")

@@ -1,40 +1,34 @@
 """OpenCV's names, arguments and return types."""
 
-import operator
 import os
 from collections.abc import Sequence
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from facesweep.boxes import clipped, from_xywh, to_xywh
+from facesweep.detector import Detector, load
 from facesweep.errors import ImageError, ModelError
 from facesweep.imaging.grey import to_grey
 from facesweep.io.images import check_size
 from facesweep.methods.cascade import Cascade
-from facesweep.models.catalogue import locate_model
 from facesweep.opencv.cascade_xml import read_cascade
-from facesweep.opencv.grouping import group
-from facesweep.opencv.windows import Size, find_rectangles
+from facesweep.opencv.data import locate_cascade
+from facesweep.opencv.grouping import DEFAULT_EPS, DEFAULT_NEIGHBOURS, group
+from facesweep.opencv.native import detect_rectangles
+from facesweep.opencv.threads import getNumThreads
+from facesweep.opencv.windows import DEFAULT_SCALE_FACTOR, Size, find_rectangles
 from facesweep.simd import read_only
-from facesweep.threads import usable_cores
 
 SMALLEST_SCALE_FACTOR = 1.0001
 SizeArgument = Sequence[int] | None
 
-# A stock cascade is found by its name alone, so `data.haarcascades + name` works with an empty prefix.
-data = SimpleNamespace(haarcascades="")
-_settings = SimpleNamespace(threads=-1)
+
+class _UMat(Protocol):
+    def get(self) -> Any: ...
 
 
-def setNumThreads(nthreads: int) -> None:
-    """Threads for each later call: 0 or 1 for one, and a negative number for every core."""
-    _settings.threads = operator.index(nthreads)
-
-
-def getNumThreads() -> int:
-    return usable_cores() if _settings.threads < 0 else max(_settings.threads, 1)
+Image = np.ndarray | _UMat
 
 
 def _as_returned(*arrays: np.ndarray) -> tuple[Any, ...]:
@@ -50,7 +44,10 @@ def _as_size(size: SizeArgument, name: str) -> Size:
     return int(size[0]), int(size[1])
 
 
-def _as_grey(image: Any, threads: int) -> np.ndarray:
+def _as_pixels(image: Any) -> np.ndarray:
+    """Grey or BGR."""
+    if type(image).__name__ == "UMat":  # by name, as cv2 need not be installed
+        image = np.empty((0, 0), np.uint8) if (pixels := image.get()) is None else pixels
     if image is None:
         raise ImageError("the image is None, which is what cv2.imread gives for a file that it cannot read")
     if not isinstance(image, np.ndarray) or image.dtype != np.uint8:
@@ -60,39 +57,53 @@ def _as_grey(image: Any, threads: int) -> np.ndarray:
     if not image.size:
         return np.empty((0, 0), np.uint8)
     check_size(image.shape[1], image.shape[0])
-    pixels = image if image.ndim == 2 else image[..., 0] if image.shape[2] == 1 else image[..., :3]
-    return read_only(to_grey(pixels, bgr=True, threads=threads))
+    return image if image.ndim == 2 else image[..., 0] if image.shape[2] == 1 else image[..., :3]
 
 
-def groupRectangles(rectList: Any, groupThreshold: int, eps: float = 0.2) -> tuple[Any, ...]:
+def groupRectangles(rectList: Any, groupThreshold: int, eps: float = DEFAULT_EPS) -> tuple[Any, ...]:
     """The mean of each cluster of more than `groupThreshold` similar x, y, width, height, and the clusters' sizes."""
     rectangles = np.array(rectList, np.int64).reshape(-1, 4)
     return _as_returned(*group(rectangles, np.zeros(len(rectangles)), groupThreshold, float(eps))[:2])
 
 
 class CascadeClassifier:
-    """Runs a Haar or LBP cascade as OpenCV 4 does. Threads may share it, and it pickles."""
+    """Runs a Haar or LBP cascade as OpenCV 4 does, or a facesweep model. Threads may share it, and it pickles.
+
+    Args:
+        filename: An XML file or a stock cascade's name; or an .npz file or a bundled model's name, such as "face".
+            Those run at their own default threshold, and ignore `scaleFactor` and `minNeighbors`.
+
+    Example:
+        >>> import numpy, PIL.Image, facesweep.opencv
+        >>> bgr = numpy.asarray(PIL.Image.open(facesweep.sample_photo()))[..., ::-1]
+        >>> facesweep.opencv.CascadeClassifier("face").detectMultiScale(bgr).shape
+        (1, 4)
+    """
 
     def __init__(self, filename: str | os.PathLike[str] | None = None) -> None:
-        self._cascade: Cascade | None = None
+        self._cascade: Cascade | Detector | None = None
         if filename is not None:
             self.load(filename)
 
     def load(self, filename: str | os.PathLike[str]) -> bool:
-        """Read an XML file, or a stock cascade by name. Where OpenCV would return False, this raises ModelError."""
-        self._cascade = read_cascade(locate_model(filename))
+        """Read a file, or a model by name. Where OpenCV would return False, this raises ModelError."""
+        path = locate_cascade(filename)
+        self._cascade = load(path) if path.suffix.lower() == ".npz" else read_cascade(path)
         return True
 
     def empty(self) -> bool:
+        """Whether nothing has been loaded."""
         return self._cascade is None
 
-    def _loaded(self) -> Cascade:
+    def _loaded(self) -> Cascade | Detector:
         if self._cascade is None:
             raise ModelError("the classifier is empty: call load() first")
         return self._cascade
 
     def getOriginalWindowSize(self) -> Size:
-        window = self._loaded().window
+        """The width and height of the model's window."""
+        loaded = self._loaded()
+        window = (loaded.model if isinstance(loaded, Detector) else loaded).window
         return window.width, window.height
 
     def _detect(
@@ -102,18 +113,22 @@ class CascadeClassifier:
         cascade, threads = self._loaded(), getNumThreads()
         if not SMALLEST_SCALE_FACTOR <= factor < 1e9:
             raise ValueError(f"scaleFactor must be at least {SMALLEST_SCALE_FACTOR}, not {factor}")
-        grey = _as_grey(image, threads)
-        limits = _as_size(smallest, "minSize"), _as_size(largest, "maxSize")
-        rectangles, counts, weights = group(*find_rectangles(cascade, grey, factor, *limits, threads), neighbours, 0.2)
+        pixels, limits = _as_pixels(image), (_as_size(smallest, "minSize"), _as_size(largest, "maxSize"))
+        if isinstance(cascade, Detector):
+            rectangles, scores = detect_rectangles(cascade, pixels, *limits, threads)
+            return rectangles, np.rint(100 * scores).astype(np.int64), np.ones(len(scores), np.int64), scores
+        grey = read_only(to_grey(pixels, bgr=True, threads=threads)) if pixels.size else pixels
+        hits = find_rectangles(cascade, grey, factor, *limits, threads)
+        rectangles, counts, weights = group(*hits, neighbours, DEFAULT_EPS)
         rectangles = to_xywh(clipped(from_xywh(rectangles), grey.shape[1], grey.shape[0]))
         kept = (rectangles[:, 2:] > 0).all(1)
         return rectangles[kept], counts[kept], np.full(kept.sum(), len(cascade.stage_ends)), weights[kept]
 
     def detectMultiScale(
         self,
-        image: np.ndarray,
-        scaleFactor: float = 1.1,
-        minNeighbors: int = 3,
+        image: Image,
+        scaleFactor: float = DEFAULT_SCALE_FACTOR,
+        minNeighbors: int = DEFAULT_NEIGHBOURS,
         flags: int = 0,
         minSize: SizeArgument = None,
         maxSize: SizeArgument = None,
@@ -123,9 +138,9 @@ class CascadeClassifier:
 
     def detectMultiScale2(
         self,
-        image: np.ndarray,
-        scaleFactor: float = 1.1,
-        minNeighbors: int = 3,
+        image: Image,
+        scaleFactor: float = DEFAULT_SCALE_FACTOR,
+        minNeighbors: int = DEFAULT_NEIGHBOURS,
         flags: int = 0,
         minSize: SizeArgument = None,
         maxSize: SizeArgument = None,
@@ -135,9 +150,9 @@ class CascadeClassifier:
 
     def detectMultiScale3(
         self,
-        image: np.ndarray,
-        scaleFactor: float = 1.1,
-        minNeighbors: int = 3,
+        image: Image,
+        scaleFactor: float = DEFAULT_SCALE_FACTOR,
+        minNeighbors: int = DEFAULT_NEIGHBOURS,
         flags: int = 0,
         minSize: SizeArgument = None,
         maxSize: SizeArgument = None,

@@ -13,10 +13,9 @@ from facesweep.io.atomic import replacing
 from facesweep.methods.base import Model
 from facesweep.methods.cascade import Cascade
 from facesweep.opencv.cascade_xml import THRESHOLD_SLACK
+from facesweep.opencv.export_threshold import last_threshold
 
 _STAGE_GROWTH = 1.5
-# OpenCV's default is to want four hits on an object, where ours weighs their margins.
-_OPENCV_NEIGHBOURS = 4
 
 
 def _add(parent: Element, tag: str, *values: object) -> Element:
@@ -36,8 +35,7 @@ def _stages(cascade: Cascade) -> Iterable[tuple[int, int, np.floating]]:
         if not cascade.cumulative:
             yield last_kept, end, threshold
         elif number == count - 1:
-            pooling = cascade.calibration.temperature * np.log(_OPENCV_NEIGHBOURS)
-            yield 0, end, np.float32(max(threshold, cascade.calibration.midpoint - 2 * pooling))
+            yield 0, end, last_threshold(cascade)
         elif end >= _STAGE_GROWTH * last_kept:
             yield 0, end, threshold
         else:

@@ -4,6 +4,9 @@ import numpy as np
 
 from facesweep.simd import inline, kernel
 
+DEFAULT_NEIGHBOURS = 3
+DEFAULT_EPS = 0.2
+
 
 @inline
 def _root(parents: np.ndarray, index: int) -> int:

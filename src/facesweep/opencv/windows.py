@@ -11,6 +11,7 @@ from facesweep.simd import Scratch
 from facesweep.threads import map_threads
 
 Size = tuple[int, int]
+DEFAULT_SCALE_FACTOR = 1.1
 _BAND_PIXELS = 100_000
 _band_pixels = Scratch(np.uint8)
 
