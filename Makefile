@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint benchmark
+.PHONY: demo test test-all lint reference benchmark
 
 demo: .venv/core
 	$(BIN)/facesweep detect src/facesweep/samples/astronaut.jpg
@@ -16,6 +16,10 @@ lint: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+reference: .venv/test
+	$(BIN)/python docs/make_reference.py
 
 benchmark: .venv/benchmark
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import pkgutil
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,9 @@ import pytest
 from helpers import damaged, finds
 
 import facesweep
+from facesweep.methods.registry import KINDS, METHODS
 from facesweep.models.catalogue import bundled_models
+from facesweep.training.train import make_method
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 """A tiny model of each kind as release 0.1.0 wrote it, and the boxes and scores that it gave there."""
@@ -113,3 +116,8 @@ def test_fuzzed_bytes_are_refused(tmp_path, random):
         with contextlib.suppress(facesweep.ModelError):
             loaded += facesweep.load(path) is not None
     assert loaded < 10
+
+
+def test_the_registry_names_real_classes():
+    assert all(pkgutil.resolve_name(entry.class_path).kind == kind for kind, entry in KINDS.items())
+    assert all(callable(make_method(name, {}).fit) for name in METHODS)

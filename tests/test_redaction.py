@@ -8,7 +8,8 @@ from helpers import FACE
 from PIL import ExifTags, Image, ImageSequence
 
 import facesweep
-from facesweep.redaction.covering import STYLES, Cover
+from facesweep.options import STYLES
+from facesweep.redaction.covering import Cover
 
 INSIDE = np.s_[70:172, 184:266]
 

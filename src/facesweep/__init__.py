@@ -6,13 +6,67 @@
 """
 
 import importlib
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from facesweep.errors import DataError, FacesweepError, ImageError, MissingExtraError, ModelError, OutputError
+from facesweep.samples import sample_photo
+
+__all__ = [
+    "DataError",
+    "Detection",
+    "Detections",
+    "Detector",
+    "Evaluation",
+    "FacesweepError",
+    "FrameResult",
+    "ImageError",
+    "ImageResult",
+    "Labels",
+    "MissingExtraError",
+    "ModelError",
+    "OutputError",
+    "Photo",
+    "crop",
+    "detect",
+    "detect_many",
+    "detect_video",
+    "draw",
+    "evaluate",
+    "find_images",
+    "load",
+    "read_labels",
+    "redact",
+    "sample_photo",
+    "train",
+    "write_report",
+]
+
+# These are imported on first use, because most of them bring in Numba.
+_MODULES = {
+    "Detection": "detections",
+    "Detections": "detections",
+    "Detector": "detector",
+    "Evaluation": "evaluation.measures",
+    "FrameResult": "video.detection",
+    "ImageResult": "batch.many",
+    "Labels": "data.labels",
+    "Photo": "data.photo",
+    "crop": "drawing",
+    "detect": "detector",
+    "detect_many": "batch.many",
+    "detect_video": "video.detection",
+    "draw": "drawing",
+    "evaluate": "evaluation.running",
+    "find_images": "io.folders",
+    "load": "detector",
+    "read_labels": "data.labels",
+    "redact": "redaction.redactor",
+    "train": "training.train",
+    "write_report": "evaluation.report",
+}
 
 if TYPE_CHECKING:
-    from facesweep.batch.many import detect_many
+    from facesweep.batch.many import ImageResult, detect_many
     from facesweep.data.labels import Labels, read_labels
     from facesweep.data.photo import Photo
     from facesweep.detections import Detection, Detections
@@ -24,42 +78,15 @@ if TYPE_CHECKING:
     from facesweep.io.folders import find_images
     from facesweep.redaction.redactor import redact
     from facesweep.training.train import train
-    from facesweep.video.detection import detect_video
+    from facesweep.video.detection import FrameResult, detect_video
+else:  # a type checker that saw `__getattr__` would accept any name
 
-# These are imported on first use, because most of them bring in Numba.
-_MODULES = {
-    "Detection": "detections",
-    "Detections": "detections",
-    "Detector": "detector",
-    "crop": "drawing",
-    "detect": "detector",
-    "draw": "drawing",
-    "load": "detector",
-    "Evaluation": "evaluation.measures",
-    "Labels": "data.labels",
-    "Photo": "data.photo",
-    "detect_many": "batch.many",
-    "detect_video": "video.detection",
-    "evaluate": "evaluation.running",
-    "find_images": "io.folders",
-    "read_labels": "data.labels",
-    "redact": "redaction.redactor",
-    "train": "training.train",
-    "write_report": "evaluation.report",
-}
-
-
-def sample_photo() -> Path:
-    """A bundled photo to try things on: NASA's public-domain portrait of the astronaut Eileen Collins."""
-    return Path(__file__).parent / "samples" / "astronaut.jpg"
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'facesweep' has no attribute '{name}'")
-    globals()[name] = getattr(importlib.import_module(f"facesweep.{_MODULES[name]}"), name)
-    return globals()[name]
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'facesweep' has no attribute '{name}'")
+        globals()[name] = getattr(importlib.import_module(f"facesweep.{_MODULES[name]}"), name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return sorted({*_MODULES, *globals()})
+    return sorted({*__all__, *globals()})

@@ -4,13 +4,16 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from facesweep.threads import usable_cores
 
 Size: TypeAlias = float | str
 """An object's height: in pixels, or as a percentage of the image's shorter side, such as "5%"."""
+Style: TypeAlias = Literal["solid", "pixelate", "blur"]
+"""How redaction covers a face."""
 
+STYLES = get_args(Style)
 DEFAULT_MIN_SIZE = 24
 SMALLEST_MIN_SIZE = 4
 DEFAULT_THRESHOLD = 0.5

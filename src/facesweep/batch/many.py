@@ -16,7 +16,7 @@ from facesweep.models.catalogue import DEFAULT_MODEL
 from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, Size, thread_count
 
 
-class Result(NamedTuple):
+class ImageResult(NamedTuple):
     """What `detect_many` gives for one image.
 
     Attributes:
@@ -49,7 +49,7 @@ def detect_many(
     threads: int | None = None,
     rotations: bool = False,
     bgr: bool = False,
-) -> Iterator[Result]:
+) -> Iterator[ImageResult]:
     """Detect in any number of images, lazily and with bounded memory. A bad image does not stop the others.
 
     Args:
@@ -62,7 +62,7 @@ def detect_many(
         min_size, max_size, threshold, rotations, bgr: As in `Detector.detect`.
 
     Returns:
-        A `Result` for each image, in order.
+        An `ImageResult` for each image, in order.
 
     Example:
         >>> for image, detections, error in facesweep.detect_many([facesweep.sample_photo(), "gone.jpg"]):
@@ -75,6 +75,6 @@ def detect_many(
     options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations, bgr=bgr)
     work = partial(_detect_from, Path.cwd(), load(model), options)
     return (
-        Result(image, None, outcome) if isinstance(outcome, FacesweepError) else Result(image, outcome, None)
+        ImageResult(image, None, outcome) if isinstance(outcome, FacesweepError) else ImageResult(image, outcome, None)
         for image, outcome in in_order(work, images, thread_count(threads if workers is None else workers), executor)
     )

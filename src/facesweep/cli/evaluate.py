@@ -17,9 +17,7 @@ from facesweep.options import Options
 @click.option("--model", "models", multiple=True, show_default=DEFAULT_MODEL, help="A model to measure. Repeatable.")
 @click.option("--detections", multiple=True, type=shared.FILE, help="Another tool's JSON lines. Repeatable.")
 @shared.class_name
-@click.option(
-    "--iou", type=click.FloatRange(0, 1, min_open=True), default=0.5, help="The overlap that counts as found."
-)
+@click.option("--iou", type=click.FloatRange(0, 1, min_open=True), default=0.5, help="The overlap of a true positive.")
 @click.option("--fit", is_flag=True, help="First shift and scale all boxes alike, to the labels' convention.")
 @shared.min_size()
 @shared.max_size

@@ -2,7 +2,7 @@
 
 import itertools
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,7 +11,15 @@ from facesweep.cli.messages import Progress, counted
 from facesweep.errors import FacesweepError
 from facesweep.io.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_video
 from facesweep.io.text import printable
-from facesweep.options import REDACTION_MIN_SIZE, REDACTION_THRESHOLD, redaction_options, thread_count
+from facesweep.options import (
+    REDACTION_MIN_SIZE,
+    REDACTION_THRESHOLD,
+    STYLES,
+    Size,
+    Style,
+    redaction_options,
+    thread_count,
+)
 
 if TYPE_CHECKING:
     from facesweep.batch.inputs import Input
@@ -22,7 +30,7 @@ if TYPE_CHECKING:
 @click.option(
     "--output", "-o", type=click.Path(path_type=Path), required=True, help="A file, or a folder for a folder."
 )
-@click.option("--style", type=click.Choice(["solid", "pixelate", "blur"]), default="solid")
+@click.option("--style", type=click.Choice(STYLES), default="solid")
 @click.option("--margin", type=float, default=0.3, help="Covered beyond each side of a face, in face sizes.")
 @shared.model
 @shared.min_size(REDACTION_MIN_SIZE)
@@ -33,12 +41,14 @@ if TYPE_CHECKING:
 def command(
     source: str,
     output: Path,
-    style: Any,
+    style: Style,
     margin: float,
     model: str,
     threads: int | None,
     overwrite: bool,
-    **settings: Any,
+    min_size: Size,
+    threshold: float,
+    rotations: bool,
 ) -> None:
     """Write a copy of a photo, a video or a folder with every face covered and no metadata.
 
@@ -53,11 +63,8 @@ def command(
 
     into_folder = Path(source).is_dir() or output.is_dir()
     with shared.usage_errors():
-        options, cover, inputs = (
-            redaction_options(**settings),
-            Cover(style, margin),
-            Inputs([source], [output] * into_folder),
-        )
+        options, cover = redaction_options(min_size, threshold, rotations), Cover(style, margin)
+        inputs = Inputs([source], [output] * into_folder)
     redactor, progress = Redactor(load(model), options, cover), Progress()
 
     def redact(file: "Input", threads: int = 1) -> int:

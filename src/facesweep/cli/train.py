@@ -8,10 +8,8 @@ import click
 
 from facesweep.cli import shared
 from facesweep.cli.messages import say
+from facesweep.methods.registry import DEFAULT_METHOD, LEARNERS, METHODS, NORMALISATIONS
 
-METHODS = ("ferns", "viola-jones", "viola-jones-triangles", "hog", "eigenface", "eigenboost")
-LEARNERS = ("trees", "stumps", "error-stumps", "gini-stumps", "error-trees", "gini-trees", "forest")
-NORMALISATIONS = ("plain", "centred", "equalised")
 _METHOD_SETTINGS = (
     "size",
     "learner",
@@ -29,7 +27,7 @@ _METHOD_SETTINGS = (
 @click.option("--positives", metavar="PATH", help="A folder of crops of the object, or a .vec or info.dat file.")
 @click.option("--negatives", metavar="PATH", help="A folder of images without the object, or a bg.txt file.")
 @click.option("--output", "-o", type=shared.FILE, required=True, help="The .npz model to write.")
-@click.option("--method", type=click.Choice(METHODS), default=METHODS[0])
+@click.option("--method", type=click.Choice(list(METHODS)), default=DEFAULT_METHOD)
 @shared.class_name
 @click.option("--mirror/--no-mirror", default=True, help="Whether the object's mirror image is the object too.")
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Stop after about this long.")

@@ -28,11 +28,17 @@ LARGEST_FILE = 1 << 30
 
 @dataclass
 class Labels:
+    """Labelled photos of one class, for `train` and `evaluate`.
+
+    Attributes:
+        photos: Each with its boxes.
+        label: The class of the boxes, if the file names one.
+        skipped: Each odd box that was left out, with its place in the file.
+    """
+
     photos: list[Photo]
     label: str = ""
-    """The class of the boxes, if the file names one."""
     skipped: list[str] = field(default_factory=list)
-    """Each odd box that was left out, with its place."""
 
 
 def _read_file(path: Path, statements: Statements) -> None:
@@ -131,9 +137,22 @@ def _check_against_images(path: Path, statements: Statements, class_name: str | 
 
 
 def read_labels(path: str | os.PathLike[str], class_name: str | None = None) -> Labels:
-    """Read CSV, COCO, Pascal VOC, YOLO, dlib, WIDER, FDDB, info.dat, bg.txt or .vec labels, from a file or a folder.
+    """Read CSV, COCO, Pascal VOC, YOLO, dlib, WIDER, FDDB, info.dat, bg.txt or .vec labels.
 
-    Every missing image and bad row is named in one DataError. A folder of images alone gives photos with no boxes.
+    Args:
+        path: A file or a folder, whose format is recognised. A folder of images alone gives photos with no boxes.
+        class_name: The class to keep, if there are several.
+
+    Returns:
+        The photos and their boxes. The images are checked, but not decoded.
+
+    Raises:
+        DataError: It names every missing image and bad row.
+
+    Example:
+        >>> labels = facesweep.read_labels(facesweep.sample_photo().parent)
+        >>> [len(photo.boxes) for photo in labels.photos]
+        [0]
     """
     path, statements = Path(path), Statements()
     try:

@@ -13,13 +13,19 @@ def _no_boxes() -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Photo:
+    """An image and the boxes of the objects in it.
+
+    Attributes:
+        source: Any image that `detect` takes.
+        boxes: `(n, 4)`: left, top, right and bottom, in the image as it is displayed.
+        ignored: Likewise, regions that count as neither object nor background.
+        is_crop: Whether it holds one object and no background.
+    """
+
     source: ImageSource
     boxes: np.ndarray = field(default_factory=_no_boxes)
-    """Rows of left, top, right and bottom, in the image as it is displayed."""
     ignored: np.ndarray = field(default_factory=_no_boxes)
-    """Regions that count as neither object nor background."""
     is_crop: bool = False
-    """A crop holds one object and no background."""
 
     def keeping(self, kept: np.ndarray) -> "Photo":
         """The same photo with only the boxes that a mask keeps. The others become ignored regions."""

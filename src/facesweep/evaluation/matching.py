@@ -1,4 +1,4 @@
-"""Deciding which detections are right."""
+"""Matching detections to labelled objects."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class Scored(NamedTuple):
 
 
 class Matches(NamedTuple):
-    """All labelled objects, and all wrong detections, each with the number of its photo."""
+    """All labelled objects, and all false positives, each with the number of its photo."""
 
     objects: Scored
     """An object's score is that of the detection that found it, or minus infinity."""
@@ -29,42 +29,42 @@ class Matches(NamedTuple):
     false_positive_photos: np.ndarray
 
 
-def _match_photo(photo: Photo, found: Scored, least_overlap: float) -> tuple[np.ndarray, np.ndarray]:
-    """The score at which each object is found, and which detections are wrong."""
+def _match_photo(photo: Photo, detections: Scored, least_overlap: float) -> tuple[np.ndarray, np.ndarray]:
+    """The score at which each object is found, and which detections are false positives."""
     object_scores = np.full(len(photo.boxes), -np.inf)
-    table = overlaps(found.boxes, photo.boxes)
+    table = overlaps(detections.boxes, photo.boxes)
     is_on_object = table.max(1, initial=0) >= least_overlap
-    is_wrong = is_on_object | (overlaps(found.boxes, photo.ignored).max(1, initial=0) < _IGNORED_OVERLAP)
-    ranked = np.argsort(-found.scores, kind="stable")
+    is_false = is_on_object | (overlaps(detections.boxes, photo.ignored).max(1, initial=0) < _IGNORED_OVERLAP)
+    ranked = np.argsort(-detections.scores, kind="stable")
     ranked = ranked[is_on_object[ranked]]
     if len(ranked):  # of the detections on one object, only the first is right
         objects, firsts = np.unique(table[ranked].argmax(1), return_index=True)
-        object_scores[objects], is_wrong[ranked[firsts]] = found.scores[ranked[firsts]], False
-    return object_scores, is_wrong & (not photo.is_crop)
+        object_scores[objects], is_false[ranked[firsts]] = detections.scores[ranked[firsts]], False
+    return object_scores, is_false & (not photo.is_crop)
 
 
 def match(photos: Sequence[Photo], detections: Sequence[Scored], least_overlap: float = 0.5) -> Matches:
-    objects, false = [], []
-    for photo, found in zip(photos, detections, strict=True):
-        object_scores, is_wrong = _match_photo(photo, found, least_overlap)
+    objects, false_positives = [], []
+    for photo, predicted in zip(photos, detections, strict=True):
+        object_scores, is_false = _match_photo(photo, predicted, least_overlap)
         objects.append(Scored(photo.boxes, object_scores))
-        false.append(Scored(found.boxes[is_wrong], found.scores[is_wrong]))
+        false_positives.append(Scored(predicted.boxes[is_false], predicted.scores[is_false]))
 
     def joined(parts: list[Scored]) -> tuple[Scored, np.ndarray]:
         numbers = np.repeat(np.arange(len(parts)), [len(part.scores) for part in parts])
         return Scored(*map(np.concatenate, zip(*parts, strict=True))), numbers
 
-    return Matches(*joined(objects), *joined(false))
+    return Matches(*joined(objects), *joined(false_positives))
 
 
 def fitted(photos: Sequence[Photo], detections: Sequence[Scored]) -> list[Scored]:
     """The detections moved and scaled to the labels' way of drawing boxes, by one median over the whole set."""
     ratios = [np.empty((0, 4))]
-    for photo, found in zip(photos, detections, strict=True):
-        touches = overlaps(photo.boxes, found.boxes) > _TOUCHING_OVERLAP
+    for photo, predicted in zip(photos, detections, strict=True):
+        touches = overlaps(photo.boxes, predicted.boxes) > _TOUCHING_OVERLAP
         if touches.any():
             truth = photo.boxes[touches.any(1)]
-            best = found.boxes[np.where(touches, found.scores, -np.inf).argmax(1)[touches.any(1)]]
+            best = predicted.boxes[np.where(touches, predicted.scores, -np.inf).argmax(1)[touches.any(1)]]
             ratios.append(
                 np.hstack([centres_of(truth) - centres_of(best), sizes_of(truth)]) / np.tile(sizes_of(best), 2)
             )

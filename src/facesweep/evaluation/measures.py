@@ -21,10 +21,10 @@ class Curve(NamedTuple):
     false_positives: np.ndarray
 
 
-def ranked_curve(right_scores: np.ndarray, wrong_scores: np.ndarray) -> Curve:
+def ranked_curve(true_scores: np.ndarray, false_scores: np.ndarray) -> Curve:
     """Detections of equal score share their hits evenly, so that their order does not matter."""
-    levels, level_of, counts = np.unique(-np.r_[right_scores, wrong_scores], return_inverse=True, return_counts=True)
-    shares = np.bincount(level_of[: len(right_scores)], minlength=len(levels)) / counts
+    levels, level_of, counts = np.unique(-np.r_[true_scores, false_scores], return_inverse=True, return_counts=True)
+    shares = np.bincount(level_of[: len(true_scores)], minlength=len(levels)) / counts
     true_positives = np.cumsum(shares.repeat(counts))
     return Curve(-levels.repeat(counts), true_positives, np.arange(1, len(true_positives) + 1) - true_positives)
 
@@ -42,17 +42,25 @@ def _share(part: float, whole: float) -> float | None:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """How one detector did on a labelled set."""
+    """How one detector did on a labelled set. `evaluate` makes one.
+
+    Attributes:
+        name: Of the model, or of the file of detections.
+        matches: Every labelled object with the score that found it, and every false positive.
+        images: How many images there were, not counting crops.
+        threshold: The score at which recall and precision are given.
+        windows: How many windows were scanned, if that is known.
+    """
 
     name: str
     matches: Matches
     images: int
     threshold: float = 0.5
     windows: int | None = None
-    """How many windows were scanned, if that is known."""
 
     @property
     def objects(self) -> int:
+        """How many objects are labelled."""
         return len(self.matches.objects.scores)
 
     @cached_property
@@ -62,27 +70,38 @@ class Evaluation:
 
     @property
     def average_precision(self) -> float:
-        """Over all points, with each precision raised to the best at any higher recall."""
+        """The area under the precision-recall curve, with each precision raised to the best at any higher recall."""
         _, true_positives, false_positives = self.curve
         precision = np.maximum.accumulate((true_positives / (true_positives + false_positives))[::-1])[::-1]
         return float(precision @ np.diff(true_positives, prepend=0) / max(self.objects, 1))
 
     def recall_at(self, false_positives: float) -> float:
-        """The recall at the threshold that gives this many false positives in all."""
+        """A point of the ROC curve.
+
+        Args:
+            false_positives: How many are allowed over all images. For a rate per image, multiply it by `images`.
+
+        Returns:
+            The highest recall that any threshold gives with no more than those.
+        """
         within = self.curve.false_positives <= false_positives + 1e-6
         return float(self.curve.true_positives[within].max(initial=0) / max(self.objects, 1))
 
     def recall_by_size(self) -> dict[str, tuple[int, float]]:
         """For each range of heights that has objects, their number and their recall at the threshold."""
-        heights, is_found = sizes_of(self.matches.objects.boxes)[:, 1], self.matches.objects.scores >= self.threshold
+        heights, is_recalled = sizes_of(self.matches.objects.boxes)[:, 1], self.matches.objects.scores >= self.threshold
         groups = {
-            f"{low}+" if high == np.inf else f"{low}-{high}": is_found[(heights >= low) & (heights < high)]
+            f"{low}+" if high == np.inf else f"{low}-{high}": is_recalled[(heights >= low) & (heights < high)]
             for low, high in pairwise(SIZE_LIMITS)
         }
         return {name: (len(group), float(group.mean())) for name, group in groups.items() if len(group)}
 
     def figures(self) -> dict[str, Any]:
-        """Every measure, by name. Those that depend on a threshold are at `threshold`; undefined ones are None."""
+        """Every measure, as `facesweep evaluate --format json` gives them.
+
+        Returns:
+            The measures by name. Those that depend on a threshold are at `threshold`; undefined ones are None.
+        """
         true_positives = int((self.matches.objects.scores >= self.threshold).sum())
         false_positives = int((self.matches.false_positives.scores >= self.threshold).sum())
         return {
@@ -104,7 +123,11 @@ class Evaluation:
         }
 
     def curves(self) -> dict[str, list[float]]:
-        """The ROC and precision-recall curves: a point for each distinct score."""
+        """The ROC and precision-recall curves.
+
+        Returns:
+            The lists `"threshold"`, `"recall"`, `"precision"` and `"false_detections"`, with a point for each score.
+        """
         ends = np.flatnonzero(np.diff(self.curve.scores, append=-np.inf))
         scores, true_positives, false_positives = (column[ends] for column in self.curve)
         columns = (

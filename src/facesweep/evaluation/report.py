@@ -85,7 +85,7 @@ def _gallery(title: str, labels: Labels, things: Scored, photos: np.ndarray, wor
         figures.append(
             f'<figure class="error"><img alt="" src="data:image/jpeg;base64,'
             f'{_thumbnail(read_pixels(source), things.boxes[index])}"><figcaption>'
-            f"{f'{score:.2f}' if np.isfinite(score) else 'not found'}, {sizes_of(things.boxes[index])[1]:.0f} px<br>"
+            f"{f'{score:.2f}' if np.isfinite(score) else 'missed'}, {sizes_of(things.boxes[index])[1]:.0f} px<br>"
             f"{escape(printable(Path(name_of(source)).name))}</figcaption></figure>"
         )
     return f"<h3>{title} ({len(worst_first):,} in all)</h3><section>{''.join(figures)}</section>"
@@ -110,7 +110,17 @@ def is_report(path: Path) -> bool:
 
 
 def write_report(path: str | os.PathLike[str], labels: Labels, evaluations: Sequence[Evaluation]) -> None:
-    """Write a page that compares evaluations of the same labels. It holds small crops of the photos."""
+    """Write one self-contained HTML page of figures, curves and the worst errors. It holds crops of the photos.
+
+    Args:
+        path: The .html file.
+        labels: Those that were evaluated.
+        evaluations: One or more, to compare.
+
+    Example:
+        >>> labels = facesweep.Labels([facesweep.Photo(facesweep.sample_photo(), np.array([[178, 62, 272, 178]]))])
+        >>> facesweep.write_report("report.html", labels, [facesweep.evaluate(labels)])
+    """
     header, *rows = ([escape(cell) for cell in row] for row in figure_rows(evaluations))
     table = f"<tr><th>{'<th>'.join(header)}" + "".join(f"<tr><td>{'<td>'.join(row)}" for row in rows)
     charts = "".join([*_curve_charts(evaluations), *map(_histogram, evaluations)])

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-import facesweep
 from facesweep.io.images import read_pixels
 from facesweep.methods.base import LOWEST_MARGIN, Model
 from facesweep.methods.cascade import Cascade
@@ -15,6 +14,7 @@ from facesweep.methods.eigenface import Eigenface
 from facesweep.methods.ferns import Ferns
 from facesweep.methods.hog import Hog
 from facesweep.methods.verified import Verified
+from facesweep.samples import sample_photo
 from facesweep.scan.pyramid import Pyramid, count_windows
 from facesweep.scan.scanning import scan
 
@@ -49,7 +49,7 @@ def _cut_short(model: Model) -> Iterator[tuple[int, Model]]:
 
 
 def stages_of(model: Model) -> list[Stage]:
-    pyramid, size = Pyramid(read_pixels(facesweep.sample_photo())), 1.5 * model.window.object_height
+    pyramid, size = Pyramid(read_pixels(sample_photo())), 1.5 * model.window.object_height
     windows, stages, before = count_windows(pyramid.width, pyramid.height, model.window, size), [], 0
     for classifiers, beginning in _cut_short(model):
         stages.append(Stage(classifiers - before, len(scan(beginning, pyramid, size)[1]) / max(windows, 1)))

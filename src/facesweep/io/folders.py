@@ -32,5 +32,16 @@ def walk(folder: Path, excluded: Collection[Path] = (), on_error: Callable[[OSEr
 
 
 def find_images(folder: str | os.PathLike[str]) -> Iterator[Path]:
-    """The image files in a folder and its subfolders, lazily and in a stable order."""
+    """Walk a folder and its subfolders for images, lazily. Hidden names and links to folders are passed over.
+
+    Args:
+        folder: Where to start.
+
+    Returns:
+        The files that have an image's suffix, by name, a folder's files before its subfolders.
+
+    Example:
+        >>> [path.name for path in facesweep.find_images(facesweep.sample_photo().parent)]
+        ['astronaut.jpg']
+    """
     return (path for path in walk(Path(folder)) if path.suffix.lower() in IMAGE_SUFFIXES)

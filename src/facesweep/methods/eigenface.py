@@ -10,10 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from facesweep.features.eigen import Projections, Projector, equalised
 from facesweep.methods.base import LOWEST_MARGIN, Model
 from facesweep.methods.checks import require, require_array
+from facesweep.methods.registry import NORMALISATIONS
 from facesweep.threads import spans
 
-NORMALISATIONS = ("plain", "centred", "equalised")
-"""What is done to a patch P before it scores E·P / |P|: nothing, its mean is taken off, or it is equalised as well."""
 _FLAT = 1.0
 # Equalising costs too much for every window, so it is done where the centred score is this close to passing.
 _EQUALISING_SLACK = 0.05

@@ -1,7 +1,7 @@
 """The model file: a versioned .npz that holds a model's fields under dotted names, and no pickle."""
 
 import dataclasses
-import importlib
+import pkgutil
 import typing
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -13,18 +13,10 @@ import numpy as np
 from facesweep.errors import ModelError
 from facesweep.io.atomic import replacing
 from facesweep.methods.base import Model
+from facesweep.methods.registry import KINDS
 
 FORMAT_VERSION = 2
 LARGEST_CONTENTS = 256 << 20
-# A method's module is imported only when a file needs it.
-_CLASSES = {
-    "cascade": "Cascade",
-    "eigenboost": "EigenBoost",
-    "eigenface": "Eigenface",
-    "ferns": "Ferns",
-    "hog": "Hog",
-    "verified": "Verified",
-}
 # A model's own fields as format 1 named them, and as they are named now.
 _FORMAT_1_FIELDS = {
     "floor": "threshold",
@@ -95,10 +87,10 @@ def read_model(path: Path) -> Model:
     try:
         arrays = _read_arrays(path)
         version, kind = _rebuild(int, "format", arrays), _rebuild(str, "kind", arrays)
-        if not 1 <= version <= FORMAT_VERSION or kind not in _CLASSES:
+        if not 1 <= version <= FORMAT_VERSION or kind not in KINDS:
             raise ModelError(f"it holds a '{kind}' model in format {version}, which needs a newer facesweep")
         if version == 1:
             arrays = {_from_format_1(name): array for name, array in arrays.items()}
-        return _rebuild(getattr(importlib.import_module(f"facesweep.methods.{kind}"), _CLASSES[kind]), "model", arrays)
+        return _rebuild(pkgutil.resolve_name(KINDS[kind].class_path), "model", arrays)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None

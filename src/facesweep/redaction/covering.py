@@ -1,15 +1,13 @@
 """Hiding a part of a picture."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 import numpy as np
 from PIL import Image
 
 from facesweep.boxes import around, centres_of, clipped, sizes_of
+from facesweep.options import STYLES, Style
 
-Style = Literal["solid", "pixelate", "blur"]
-STYLES = get_args(Style)
 BLOCKS = 4
 """A covered region keeps this many colours across and down, whatever its size."""
 

@@ -14,8 +14,16 @@ from facesweep.io.images import MOST_PIXELS, check_size, opened, pixels_of, upri
 from facesweep.io.overwriting import check_replaceable
 from facesweep.io.pictures import picture_format, write_picture
 from facesweep.models.catalogue import DEFAULT_MODEL
-from facesweep.options import REDACTION_MIN_SIZE, REDACTION_THRESHOLD, Options, Size, redaction_options, thread_count
-from facesweep.redaction.covering import Cover, Style
+from facesweep.options import (
+    REDACTION_MIN_SIZE,
+    REDACTION_THRESHOLD,
+    Options,
+    Size,
+    Style,
+    redaction_options,
+    thread_count,
+)
+from facesweep.redaction.covering import Cover
 
 # In other formats a further image is a preview, a depth map or a second eye, and is dropped.
 _FORMATS_WITH_FRAMES = ("GIF", "PNG", "WEBP", "AVIF", "TIFF")

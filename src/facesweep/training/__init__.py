@@ -1,5 +1,1 @@
-"""Training: samples, mining and boosting. It needs the `train` extra."""
-
-from facesweep.extras import require_extra
-
-require_extra("train")
+"""Training: sampling, hard negative mining, boosting and calibration. It needs the `train` extra."""

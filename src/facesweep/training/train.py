@@ -5,10 +5,11 @@ import hashlib
 import logging
 import math
 import os
+import pkgutil
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,16 +23,15 @@ from facesweep.detector import Detector
 from facesweep.errors import DataError, ImageError, OutputError
 from facesweep.evaluation.table import as_table
 from facesweep.executors import attempt
+from facesweep.extras import require_extra
 from facesweep.io.atomic import replacing
 from facesweep.io.images import displayed_size
 from facesweep.io.text import listed
+from facesweep.methods.registry import DEFAULT_METHOD, METHODS, Normalisation
 from facesweep.options import thread_count
+from facesweep.scan.window import Window
 from facesweep.threads import map_threads
 from facesweep.training.calibration import calibrated
-from facesweep.training.methods.cascade import ViolaJones
-from facesweep.training.methods.eigen import BoostedEigenfaces, FirstEigenface
-from facesweep.training.methods.ferns import BoostedFerns
-from facesweep.training.methods.hog import HogSvm
 from facesweep.training.run import Method, Run
 from facesweep.training.sampling.augmentation import Augmentation
 from facesweep.training.sampling.photos import set_aside
@@ -40,25 +40,22 @@ from facesweep.training.shape import measure_shape, without_odd_boxes
 
 log = logging.getLogger(__name__)
 LabelSource: TypeAlias = str | os.PathLike[str] | Labels
-METHODS: dict[str, Any] = {
-    "ferns": BoostedFerns(),
-    "viola-jones": ViolaJones(),
-    "viola-jones-triangles": ViolaJones(with_triangles=True),
-    "hog": HogSvm(),
-    "eigenface": FirstEigenface(),
-    "eigenboost": BoostedEigenfaces(),
-}
 _HELD_OUT_SHARE = 0.12
 _MOST_HELD_OUT = 1000
 
 
-def make_method(method: str | Method, settings: dict[str, Any]) -> Any:
-    if isinstance(method, str) and method not in METHODS:
-        raise ValueError(f"there is no method '{method}'; choose from {', '.join(METHODS)}")
-    chosen: Any = METHODS[method] if isinstance(method, str) else method
-    for name in settings.keys() - {field.name for field in dataclasses.fields(chosen)}:
+def make_method(method: str | Method, settings: Mapping[str, object]) -> Method:
+    """A trainer, with those of the settings that are not None."""
+    require_extra("train")
+    chosen: Any = method
+    if isinstance(method, str):
+        if method not in METHODS:
+            raise ValueError(f"there is no method '{method}'; choose from {', '.join(METHODS)}")
+        chosen = pkgutil.resolve_name(METHODS[method].class_path)(**METHODS[method].settings)
+    given = {name: value for name, value in settings.items() if value is not None}
+    for name in given.keys() - {field.name for field in dataclasses.fields(chosen)}:
         raise ValueError(f"the method {method} has no setting '{name.replace('_', '-')}'")
-    return replace(chosen, **settings)
+    return replace(chosen, **given)
 
 
 def _as_crop(photo: Photo) -> Photo:
@@ -146,7 +143,7 @@ def train(
     positives: LabelSource | None = None,
     negatives: LabelSource | None = None,
     output: str | os.PathLike[str] | None = None,
-    method: str | Method = "ferns",
+    method: str | Method = DEFAULT_METHOD,
     class_name: str | None = None,
     mirror: bool = True,
     minutes: float | None = None,
@@ -159,20 +156,79 @@ def train(
     scale_step: float | None = None,
     augmentation: Augmentation | None = None,
     description: str | None = None,
-    **settings: Any,
+    size: int | None = None,
+    learner: str | None = None,
+    cell_size: int | None = None,
+    templates: int | None = None,
+    rounds: int | None = None,
+    components: Sequence[int] | None = None,
+    with_error: bool | None = None,
+    normalisation: Normalisation | None = None,
+    channel_mean: bool | None = None,
+    window: Window | None = None,
 ) -> Detector:
     """Learn a detector from labelled photos, or from crops of the object and images without it.
 
-    Some photos are set aside, unless `held_out` gives others. On those the default threshold is put where F1 is best,
-    or at `false_per_image`, and the figures are logged. With an `output`, the model is saved there and the run can be
-    resumed. `settings` go to the method.
+    It needs the `train` extra. Progress, and the figures on the held-out photos, go to the `facesweep` logger.
+
+    Args:
+        labels: A file or folder that `read_labels` reads, or `Labels`.
+        positives: Crops that the object fills: a folder, a .vec or info.dat file, or `Labels`.
+        negatives: Images without the object: a folder, a bg.txt file, or `Labels`.
+        output: The .npz file to write. With one, a run that was stopped can be resumed.
+        method: A name that `facesweep train --method` takes.
+        class_name: The class to learn, if the labels have several.
+        mirror: Whether the object's mirror image is the object too.
+        minutes: Stop learning after about this long.
+        resume: Go on from the checkpoint beside `output`.
+        overwrite: Replace `output`, or start an unfinished run again.
+        seed: The same data, settings and seed give the same model.
+        threads: By default, every core.
+        held_out: Labels to calibrate on. By default, some of the photos are set aside.
+        false_per_image: Put the score 0.5 at this many false positives per image, and not where F1 is best.
+        scale_step: The ratio between scanned sizes to save in the model.
+        augmentation: How the photos are varied, in place of `mirror` and the defaults.
+        description: The line that `facesweep inspect` starts with.
+        size: Boosted methods: the most weak classifiers.
+        learner: `viola-jones`: the weak learner.
+        cell_size, templates, rounds: `hog`: a cell's side in pixels, the number of templates, and the rounds of
+            hard negative mining.
+        components, with_error: `eigenboost`: the numbers of eigenfaces to try, and whether the reconstruction error
+            is a feature.
+        normalisation, channel_mean: `eigenface`: what is done to a patch, and whether grey is the channels' mean.
+        window: The detection window. By default it is chosen from the boxes.
+
+    Returns:
+        The calibrated detector.
+
+    Raises:
+        DataError: The data cannot be used. Every missing image and bad row is named.
+        OutputError: `output` or an unfinished run exists.
+        ValueError: The method has no such setting.
+
+    Example:
+        >>> detector = facesweep.train("labels.csv", output="sign.npz", minutes=5)  # doctest: +SKIP
+
+    References:
+        - Bourdev and Brandt, "Robust Object Detection via Soft Cascade", CVPR 2005.
+        - Schapire and Singer, "Improved Boosting Algorithms Using Confidence-rated Predictions", Machine Learning 1999.
+        - `load` names the paper of each method.
     """
     deadline = time.monotonic() + 0.9 * 60 * (math.inf if minutes is None else minutes)  # the rest is for calibration
-    chosen, path, threads = (
-        make_method(method, settings),
-        None if output is None else Path(output),
-        thread_count(threads),
-    )
+    settings = {
+        "size": size,
+        "learner": learner,
+        "cell_size": cell_size,
+        "templates": templates,
+        "rounds": rounds,
+        "components": None if components is None else tuple(components),
+        "with_error": with_error,
+        "normalisation": normalisation,
+        "channel_mean": channel_mean,
+        "window": window,
+    }
+    chosen, threads = make_method(method, settings), thread_count(threads)
+    path = None if output is None else Path(output)
     if path is not None:
         check_output(path, resume, overwrite)
     data = _gather(labels, positives, negatives, class_name)

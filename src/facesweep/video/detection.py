@@ -12,7 +12,6 @@ from facesweep.detector import Detector, ModelSource, load
 from facesweep.errors import FacesweepError
 from facesweep.executors import in_order
 from facesweep.io.folders import CAMERA_PREFIX
-from facesweep.io.video import Frame, read_frames
 from facesweep.models.catalogue import DEFAULT_MODEL
 from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, Size, thread_count
 from facesweep.video.tracking import Tracker
@@ -38,6 +37,8 @@ def detect_frames(
     source: str | os.PathLike[str], detector: Detector, options: Options, threads: int
 ) -> Iterator[FrameResult]:
     """`detect_video`, with its settings in one object."""
+    from facesweep.io.video import Frame, read_frames  # here, so that `import *` works without the extra
+
     frames, tracker = read_frames(source), Tracker()
     outcomes: Iterator[tuple[Frame, Detections | FacesweepError]]
     if os.fspath(source).startswith(CAMERA_PREFIX):  # reading ahead would only add delay

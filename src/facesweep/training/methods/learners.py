@@ -5,16 +5,7 @@ from typing import Any
 import numpy as np
 
 from facesweep.learning.adaboost import AdaBoost
-
-_BOOSTED: dict[str, dict[str, Any]] = {
-    "trees": {"depth": 2, "criterion": "exponential", "real": True, "learning_rate": 0.6},
-    "stumps": {"depth": 1, "criterion": "exponential", "real": True, "learning_rate": 0.8},
-    "error-stumps": {"depth": 1, "criterion": "error"},
-    "gini-stumps": {"depth": 1, "criterion": "gini"},
-    "error-trees": {"depth": 2, "criterion": "error"},
-    "gini-trees": {"depth": 2, "criterion": "gini"},
-}
-LEARNERS = (*_BOOSTED, "forest")
+from facesweep.methods.registry import BOOSTED_LEARNERS, LEARNERS
 
 
 def make_learner(name: str, rounds: int, threads: int, random: np.random.Generator) -> Any:
@@ -23,6 +14,6 @@ def make_learner(name: str, rounds: int, threads: int, random: np.random.Generat
         from facesweep.learning.forest import RandomForest
 
         return RandomForest(rounds, threads=threads, seed=int(random.integers(1 << 31)))
-    if name not in _BOOSTED:
+    if name not in BOOSTED_LEARNERS:
         raise ValueError(f"there is no learner '{name}'; choose from {', '.join(LEARNERS)}")
-    return AdaBoost(rounds, threads=threads, **_BOOSTED[name])
+    return AdaBoost(rounds, threads=threads, **BOOSTED_LEARNERS[name])

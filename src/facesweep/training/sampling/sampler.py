@@ -150,11 +150,11 @@ class Sampler:
         )
         each_pass = sum(1 for _ in with_collages(photos, self.pixels))
         most = math.ceil(count / min(each_pass * passes / 2, 6 * each_pass, 1000))
-        found: list[np.ndarray] = []
+        mined: list[np.ndarray] = []
         while batch := list(itertools.islice(scenes, _PHOTOS_AT_ONCE)):
-            found += self.map(
+            mined += self.map(
                 lambda photo, random: self._hard_negatives_in(model, photo, most, hardest, random), batch, random
             )
-            if sum(map(len, found)) >= count or time.monotonic() > deadline:
+            if sum(map(len, mined)) >= count or time.monotonic() > deadline:
                 break
-        return np.concatenate(found)[:count]
+        return np.concatenate(mined)[:count]
