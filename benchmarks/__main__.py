@@ -1,8 +1,12 @@
 import importlib
 import sys
 
-NAMES = ("detectors", "faces", "scaling", "opencv", "jobs", "training", "methods")
+from benchmarks import DATA
 
+NAMES = ("detectors", "faces", "redaction", "scaling", "opencv", "jobs", "training", "methods")
+
+if not DATA.is_dir():
+    sys.exit("The benchmarks need the research data. Lay it out as docs/data.md says, and name it in FACESWEEP_DATA.")
 for name in sys.argv[1:] or NAMES:
     module, _, part = name.partition(".")
     if module not in NAMES:

@@ -1,71 +1,38 @@
-"""The research data, the reference scorer and peers, and ways to time and to print."""
+"""Our models in the peers' form, and ways to time and to print."""
 
-import importlib
-import os
 import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 import facesweep
+from benchmarks.measures import Detect
+from facesweep.detector import ModelSource
 
-SHARED = Path(os.environ.get("FACESWEEP_SHARED", Path(__file__).parents[2] / "shared")).resolve()
-DATA = SHARED / "data"
 COMMAND = [sys.executable, "-m", "facesweep"]
 _scratch = tempfile.TemporaryDirectory()
 WORK = Path(_scratch.name)
 
-if not DATA.is_dir():
-    sys.exit("The benchmarks need the research data. Set FACESWEEP_SHARED to the folder that holds data/ and tools/.")
-sys.path.insert(0, str(SHARED / "tools"))
-peers, score = importlib.import_module("peers"), importlib.import_module("score")
 
-
-def labels_of(name):
-    return DATA / name / "labels.csv"
-
-
-def photos_of(name):
-    return sorted((DATA / name / "images").iterdir())
-
-
-def ours(model, **options):
-    """One of our models in the form that the peers' runner takes, already warm."""
+def ours(model: ModelSource, threshold: float = 0, **options: float) -> Detect:
+    """One of our models on one thread, already warm. The threshold of 0 is the one for curves."""
     detector = facesweep.load(model)
 
-    def detect(bgr):
-        found = detector.detect(bgr, bgr=True, threshold=0, threads=1, **options)
-        return np.column_stack([found.xywh, found.scores])
+    def detect(bgr: np.ndarray) -> np.ndarray:
+        found = detector.detect(bgr, bgr=True, threshold=threshold, threads=1, **options)
+        points = () if found.landmarks is None else (found.landmarks.reshape(-1, 10),)
+        return np.column_stack([found.xywh, found.scores, *points])
 
-    detect(np.asarray(facesweep.draw(facesweep.sample_photo(), facesweep.detect(facesweep.sample_photo()))))
+    detect(cv2.imread(str(facesweep.sample_photo())))
     return detect
 
 
-def measure(detect, labels):
-    """The reference scorer's figures, with the AP also unfitted and at an overlap of 0.3."""
-    figures = peers.run(detect, labels, WORK / "found.jsonl")
-    both = score.read_labels(labels), score.read_detections(WORK / "found.jsonl")
-    return figures | {"ap_unfitted": score.score(*both, fit=False)["ap"], "ap_loose": score.score(*both, 0.3)["ap"]}
-
-
-@cache
-def large_photo(megapixels):
-    """RGB pixels in 4:3, made of event photos side by side."""
-    import cv2
-
-    width = round((megapixels * 1e6 * 4 / 3) ** 0.5)
-    height = width * 3 // 4
-    tiles = [cv2.resize(cv2.imread(str(path))[..., ::-1], (1024, 768)) for path in photos_of("wider_dev")]
-    across, down = -(-width // 1024), -(-height // 768)
-    rows = [np.hstack([tiles[(row * across + n) % len(tiles)] for n in range(across)]) for row in range(down)]
-    return np.ascontiguousarray(np.vstack(rows)[:height, :width])
-
-
-def best_time(function, repeats=3):
+def best_time(function: Callable[[], object], repeats: int = 3) -> float:
     """The shortest wall-clock time, in seconds."""
     times = []
     for _ in range(repeats):
@@ -83,7 +50,7 @@ runpy.run_module("facesweep", run_name="__main__")
 """
 
 
-def run_command(*words, environment=None):
+def run_command(*words: object, environment: Mapping[str, str] | None = None) -> tuple[float, float]:
     """The seconds and the peak megabytes of a facesweep command's largest process."""
     start = time.perf_counter()
     command = [sys.executable, "-c", _WITH_PEAK, *map(str, words)]
@@ -91,7 +58,7 @@ def run_command(*words, environment=None):
     return time.perf_counter() - start, int(result.stderr.split()[-1]) / 1024
 
 
-def print_table(title, header, rows):
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n## {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:
         print(f"| {' | '.join(f'{cell:.3f}' if isinstance(cell, float) else str(cell) for cell in row)} |", flush=True)

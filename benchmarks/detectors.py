@@ -6,37 +6,28 @@ YuNet on OpenCV 5 is included if FACESWEEP_OPENCV5 names a Python that has openc
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-from benchmarks.common import SHARED, WORK, labels_of, measure, ours, peers, print_table, score
+from benchmarks import DATA, ROOT
+from benchmarks.common import ours, print_table
+from benchmarks.measures import curves
+from benchmarks.peers import CLASSIC_PEERS, YUNETS_ON_OPENCV, stock_yunet
 
 SETS = ("fddb_dev", "wider_dev", "cmu_mit")
 MODELS = ("face", "viola-jones", "viola-jones-triangles", "hog", "eigenboost", "eigenface")
-YUNETS = ("yunet-half", "yunet")
-PLOT = Path(__file__).parents[1] / "docs/images/accuracy-and-time.png"
+PLOT = ROOT / "docs/images/accuracy-and-time.png"
 
 
-def on_opencv_5(peer, labels):
-    words = [
-        os.environ["FACESWEEP_OPENCV5"],
-        "-B",
-        SHARED / "tools/peers.py",
-        peer,
-        labels,
-        "--output",
-        WORK / "5.jsonl",
-    ]
-    figures = json.loads(subprocess.run(words, capture_output=True, check=True).stdout)
-    both = score.read_labels(labels), score.read_detections(WORK / "5.jsonl")
-    return figures | {"ap_unfitted": score.score(*both, fit=False)["ap"], "ap_loose": score.score(*both, 0.3)["ap"]}
+def on_opencv_5(peer, folder):
+    words = [os.environ["FACESWEEP_OPENCV5"], "-m", "benchmarks.peers", peer, folder]
+    return json.loads(subprocess.check_output(words, cwd=ROOT))
 
 
 def plot(results):
     figure, panels = plt.subplots(1, 2, figsize=(12, 4.8), layout="constrained")
     views = [
-        ("FDDB dev: found at 0.1 false a photo", 0, lambda figures: figures["recall_at"]["0.1"]),
+        ("FDDB dev: recall at 0.1 false positives per image", 0, lambda figures: figures["recall_at"]["0.1"]),
         ("WIDER dev: average precision", 1, lambda figures: figures["ap_unfitted"]),
     ]
     for panel, (title, column, accuracy) in zip(panels, views, strict=True):
@@ -47,7 +38,7 @@ def plot(results):
             offset = (-4, 6) if "," in name or name in ("face", "haar-alt2") else (4, -10)
             offset = (-52, 0) if name == "viola-jones" else offset
             panel.annotate(name, (time, value), xytext=offset, textcoords="offset points", fontsize=8)
-        panel.set(title=title, xscale="log", xlabel="milliseconds a photo, one thread", ylim=(-0.05, 1.05))
+        panel.set(title=title, xscale="log", xlabel="milliseconds per image, one thread", ylim=(-0.05, 1.05))
         panel.margins(x=0.12)
         panel.grid(alpha=0.3)
     figure.savefig(PLOT, dpi=100)
@@ -56,12 +47,12 @@ def plot(results):
 def compare(title, runners, peer, newer=()):
     """Print a table of the runners, with their speed as a ratio to the peer's, and return their figures."""
     results = {name: [] for name in runners}
-    for labels in map(labels_of, SETS):
+    for folder in (DATA / name for name in SETS):
         for name, detect in runners.items():
-            results[name].append(measure(detect, labels))
+            results[name].append(curves(detect, folder))
         for name in newer:
-            results.setdefault(f"{name}, OpenCV 5", []).append(on_opencv_5(name, labels))
-    header = ["Detector", "FDDB found", "WIDER AP", "CMU at 10", "CMU at 50", "CMU AP 0.3", "FDDB ms", "WIDER ms"]
+            results.setdefault(f"{name}, OpenCV 5", []).append(on_opencv_5(name, folder))
+    header = ["Detector", "FDDB recall", "WIDER AP", "CMU at 10", "CMU at 50", "CMU AP 0.3", "FDDB ms", "WIDER ms"]
     rows = (
         [
             name,
@@ -82,13 +73,15 @@ def compare(title, runners, peer, newer=()):
 
 
 def default():
-    runners = {"face": ours("face")} | {name: peers.PEERS[name]() for name in YUNETS}
-    return compare("The default detector", runners, "yunet-half", YUNETS if "FACESWEEP_OPENCV5" in os.environ else ())
+    runners = {"face": ours("face"), "yunet-stock": stock_yunet()}
+    runners |= {name: make() for name, make in YUNETS_ON_OPENCV.items()}
+    newer = YUNETS_ON_OPENCV if "FACESWEEP_OPENCV5" in os.environ else ()
+    return compare("The default detector", runners, "yunet-stock", newer)
 
 
 def classic():
     runners = {name: ours(name) for name in MODELS[1:]} | {"hog, min_size=40": ours("hog", min_size=40)}
-    runners |= {name: make() for name, make in peers.PEERS.items() if name not in YUNETS}
+    runners |= {name: make() for name, make in CLASSIC_PEERS.items()}
     return compare("The classic methods", runners, "haar-alt2")
 
 

@@ -1,72 +1,98 @@
-"""The default detector at its default threshold, in dim light and turned, and what redaction misses."""
+"""The default detector beside stock YuNet. The parts `faces.accuracy`, `faces.speed` and `faces.card` run singly."""
 
-import subprocess
-import sys
-from dataclasses import asdict, replace
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 import facesweep
-from benchmarks.common import SHARED, WORK, labels_of, measure, ours, print_table
-from facesweep.boxes import areas_of, sizes_of
+from benchmarks import DATA
+from benchmarks.common import WORK, ours, print_table
+from benchmarks.hardships import write_hardships
+from benchmarks.measures import Detect, curves, false_positives_per_image, landmark_errors, recall
+from benchmarks.peers import YUNET_DEFAULT_THRESHOLD, stock_yunet
+from benchmarks.speed import timings_by_path
+from benchmarks.turning import write_turned
 from facesweep.io.images import read_pixels
-from facesweep.options import redaction_options
-from facesweep.redaction.covering import Cover
+from facesweep.options import DEFAULT_THRESHOLD
+
+Column = Iterator[tuple[str, float]]
+"""One detector's measures, by name."""
 
 
-def dimmed(labels, gain, random):
-    def darken(photo):
+def _on_the_curves(detect: Detect, detect_turned: Detect, turned: Path) -> Column:
+    yield "FDDB dev, recall at 0.1 false positives per image", curves(detect, DATA / "fddb_dev")["recall_at"]["0.1"]
+    yield "WIDER dev, AP without fitting", curves(detect, DATA / "wider_dev")["ap_unfitted"]
+    yield "CMU+MIT, recall at 10 false positives", curves(detect, DATA / "cmu_mit")["recall_at_count"]["10"]
+    figures = curves(detect_turned, turned)
+    yield "Turned FDDB dev, AP (ours with rotations=True)", figures["ap"]
+    yield "Turned FDDB dev, ms per image", figures["ms_per_image"]
+
+
+def _at_the_default_threshold(detect: Detect, hardships: list[Path]) -> Column:
+    for name in ("fddb_dev", "wider_dev", "masked_dev"):
+        yield f"Recall, {name}", recall(detect, DATA / name)
+    for name in ("fddb_dev", "wider_dev", "no_faces_dev"):
+        yield f"False positives per image, {name}", false_positives_per_image(detect, DATA / name)
+    for folder in hardships:
+        yield f"Recall, {folder.name}", recall(detect, folder)
+    names = "Recall with landmarks, aflw_dev", "Landmark error, aflw_dev", "Tilt error in degrees, aflw_dev"
+    yield from zip(names, landmark_errors(detect, DATA / "aflw_dev"), strict=True)
+
+
+def _side_by_side(title: str, face: Column, yunet: Column) -> None:
+    rows = ([name, our_value, their_value] for (name, our_value), (_, their_value) in zip(face, yunet, strict=True))
+    print_table(title, ["Measure", "face", "Stock YuNet"], rows)
+
+
+def accuracy() -> None:
+    turned, yunet = write_turned(DATA / "fddb_dev", WORK / "turned"), stock_yunet()
+    _side_by_side(
+        "Over all thresholds",
+        _on_the_curves(ours("face"), ours("face", rotations=True), turned),
+        _on_the_curves(yunet, yunet, turned),
+    )
+    hardships = write_hardships(DATA / "fddb_dev", WORK)
+    _side_by_side(
+        f"At the default threshold (YuNet at {YUNET_DEFAULT_THRESHOLD})",
+        _at_the_default_threshold(ours("face", threshold=DEFAULT_THRESHOLD), hardships),
+        _at_the_default_threshold(stock_yunet(YUNET_DEFAULT_THRESHOLD), hardships),
+    )
+
+
+def speed() -> None:
+    rows = (
+        [path, name, settings, f"{face:.2f}", f"{yunet:.2f}", f"{yunet / face:.2f}×"]
+        for path, timings in timings_by_path()
+        for name, settings, face, yunet in timings
+    )
+    print_table("Speed on one thread", ["Our path", "Set", "Settings", "face ms", "Stock YuNet ms", "Speed"], rows)
+
+
+def _dimmed(labels: facesweep.Labels, gain: float, random: np.random.Generator) -> facesweep.Labels:
+    def darken(photo: facesweep.Photo) -> facesweep.Photo:
         pixels = read_pixels(photo.source) * gain
         return replace(photo, source=np.rint(pixels + random.normal(0, 1, pixels.shape)).clip(0, 255).astype(np.uint8))
 
     return facesweep.Labels(list(map(darken, labels.photos)))
 
 
-def at_the_default_threshold():
-    wider, random = facesweep.read_labels(labels_of("wider_dev")), np.random.default_rng(0)
-    sets = {"FDDB dev": labels_of("fddb_dev"), "CMU+MIT": labels_of("cmu_mit"), "WIDER dev": wider}
-    sets |= {f"WIDER dev at 1/{divisor} brightness": dimmed(wider, 1 / divisor, random) for divisor in (4, 10)}
-    found = {name: facesweep.evaluate(labels, fit=not name.startswith("WIDER")) for name, labels in sets.items()}
-    rows = ([name, e.figures()["detection_rate"], e.figures()["false_per_image"]] for name, e in found.items())
-    print_table("face at the default threshold", ["Set", "Found", "False a photo"], rows)
-    rows = ([name, *pair] for name, pair in found["WIDER dev"].recall_by_size().items())
-    print_table("face on WIDER dev, by height", ["Pixels", "Faces", "Found"], rows)
-
-
-def turned():
-    subprocess.run(
-        [sys.executable, "-B", SHARED / "tools/turn.py", labels_of("fddb_dev").parent, WORK / "turned"], check=True
+def card() -> None:
+    """The figures on the model's card, by `facesweep.evaluate`, which wants an overlap of 0.5."""
+    wider, random = facesweep.read_labels(DATA / "wider_dev/labels.csv"), np.random.default_rng(0)
+    sets = {"FDDB dev": DATA / "fddb_dev/labels.csv", "CMU+MIT": DATA / "cmu_mit/labels.csv", "WIDER dev": wider}
+    sets |= {f"WIDER dev at 1/{divisor} brightness": _dimmed(wider, 1 / divisor, random) for divisor in (4, 10)}
+    results = {name: facesweep.evaluate(labels, fit=not name.startswith("WIDER")) for name, labels in sets.items()}
+    rows = ([name, e.figures()["detection_rate"], e.figures()["false_per_image"]] for name, e in results.items())
+    print_table(
+        "face at the default threshold and an overlap of 0.5", ["Set", "Recall", "False positives per image"], rows
     )
-    figures = measure(ours("face", rotations=True), WORK / "turned/labels.csv")
-    print_table("Turned FDDB dev", ["AP", "ms a photo"], [[figures["ap"], figures["ms_per_image"]]])
+    rows = ([name, *pair] for name, pair in results["WIDER dev"].recall_by_size().items())
+    print_table("face on WIDER dev, by height", ["Pixels", "Faces", "Recall"], rows)
 
 
-def redaction():
-    """A face is hidden if nine tenths of its box are covered."""
-
-    def row(name):
-        shares, heights, needless = [], [], []
-        photos = facesweep.read_labels(labels_of(name)).photos
-        options = asdict(redaction_options())
-        for photo, result in zip(photos, facesweep.detect_many([p.source for p in photos], **options), strict=True):
-            visible = np.ones(result.detections.image_size[::-1], np.uint8)
-            Cover().apply(visible, result.detections.xyxy)
-            for box, region in zip(
-                photo.boxes, Cover(margin=0).regions(photo.boxes, *visible.shape[::-1]), strict=True
-            ):
-                shares.append(visible[region].sum() / areas_of(box))
-                heights.append(sizes_of(box)[1])
-            for region in Cover(margin=0.5).regions(np.vstack([photo.boxes, photo.ignored]), *visible.shape[::-1]):
-                visible[region] = 1
-            needless.append(1 - visible.mean())
-        is_missed = np.array(shares) > 0.1
-        return [name, is_missed.mean(), is_missed[np.array(heights) >= 48].mean(), float(np.mean(needless))]
-
-    header = ["Set", "Faces missed", "Of 48 px and more", "Share of the picture covered needlessly"]
-    print_table("Redaction with its defaults", header, map(row, ("fddb_dev", "wider_dev")))
-
-
-def main():
-    at_the_default_threshold()
-    turned()
-    redaction()
+def main() -> None:
+    accuracy()
+    speed()
+    card()

@@ -9,7 +9,9 @@ import av
 import numpy as np
 from PIL import Image
 
-from benchmarks.common import COMMAND, WORK, best_time, large_photo, peers, photos_of, print_table, run_command
+from benchmarks.common import COMMAND, WORK, best_time, print_table, run_command
+from benchmarks.datasets import large_photo, photos_of
+from benchmarks.peers import YUNET
 
 _HAAR_SCRIPT = """
 import sys, cv2
@@ -61,7 +63,7 @@ def folders():
     def row(name, photos):
         folder = folder_of(name, photos, 2000)
         ours = wall_time([*COMMAND, "detect", folder, "--format", "jsonl"], 1)
-        theirs = wall_time([sys.executable, "-c", _YUNET_SCRIPT, peers.YUNET, folder], 1)
+        theirs = wall_time([sys.executable, "-c", _YUNET_SCRIPT, YUNET, folder], 1)
         return [name, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}×"]
 
     sets = {name: photos_of(name) for name in ("fddb_dev", "wider_dev")}

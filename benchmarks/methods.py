@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 import facesweep
-from benchmarks.common import DATA, WORK, labels_of, measure, ours, print_table
+from benchmarks import DATA
+from benchmarks.common import WORK, ours, print_table
+from benchmarks.measures import curves
 from facesweep.evaluation.measures import roc_area
 from facesweep.features import haar
 from facesweep.features.eigen import eigenfaces, standardised
@@ -38,7 +40,7 @@ def hog_cells():
         side = window_side(36 // size, size)
         window = Window(side, side, 36, 36, size, 2**0.125, 0.1)
         detector = facesweep.train(labels, method="hog", window=window, templates=1, rounds=2)
-        return [size, measure(ours(detector, min_size=34), labels_of("cmu_mit"))["ap_loose"], reference]
+        return [size, curves(ours(detector, min_size=34), DATA / "cmu_mit")["ap_loose"], reference]
 
     rows = (row(*pair) for pair in ((6, "0.83"), (4, "0.89"), (3, "0.92")))
     print_table("One HOG template on Caltech's 36×36 crops", ["Cell size", "CMU+MIT AP at 0.3", "The course's"], rows)
@@ -49,7 +51,7 @@ def eigenface_normalisations():
 
     def row(name, threshold):
         detector = facesweep.Detector(replace(model, normalisation=name, threshold=threshold))
-        return [name, measure(ours(detector), labels_of("cmu_mit"))["ap_loose"]]
+        return [name, curves(ours(detector), DATA / "cmu_mit")["ap_loose"]]
 
     print_table(
         "The first eigenface",

@@ -6,7 +6,8 @@ from functools import partial
 import cv2
 import numpy as np
 
-from benchmarks.common import best_time, photos_of, print_table
+from benchmarks.common import best_time, print_table
+from benchmarks.datasets import photos_of
 from facesweep import opencv
 from facesweep.models.catalogue import stock_cascades
 

@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 import facesweep
-from benchmarks.common import WORK, best_time, large_photo, print_table
+from benchmarks.common import WORK, best_time, print_table
+from benchmarks.datasets import large_photo
 
 _EXTRA_MEMORY = """
 import sys, numpy as np
@@ -45,6 +46,6 @@ def main():
     cases = [("viola-jones", "12 MP", large_photo(12))]
     cases += [("face", f"{size} MP", large_photo(size)) for size in (1, 12, 100)]
     cases += [("face", f"crowd of {25 * n}", np.tile(np.asarray(head), (25, n, 1))) for n in (4, 40)]
-    header = ["Model", "Photo", "Found", "ms, one thread", "ns a pixel", "Two threads", "Extra MB"]
+    header = ["Model", "Photo", "Detections", "ms, one thread", "ns a pixel", "Two threads", "Extra MB"]
     print_table("Scaling", header, (row(*case) for case in cases))
     print(f"\nhaar-alt2 needs {extra_megabytes('haar-alt2', large_photo(12))} MB more for 12 MP.")

@@ -5,7 +5,9 @@ import csv
 import numpy as np
 
 import facesweep
-from benchmarks.common import DATA, WORK, labels_of, measure, ours, print_table, run_command
+from benchmarks import DATA
+from benchmarks.common import WORK, ours, print_table, run_command
+from benchmarks.measures import curves
 from facesweep.training.recipes.data import FaceData
 
 
@@ -18,7 +20,7 @@ def cars():
 
 
 def faces():
-    with labels_of("wider_train").open() as file:
+    with (DATA / "wider_train/labels.csv").open() as file:
         header, *rows = csv.reader(file)
     chosen = set(np.random.default_rng(0).choice(sorted({row[0] for row in rows}), 200, replace=False))
     with (WORK / "200.csv").open("w") as file:
@@ -26,8 +28,9 @@ def faces():
             [header, *([DATA / "wider_train" / row[0], *row[1:]] for row in rows if row[0] in chosen)]
         )
     seconds, megabytes = run_command("train", WORK / "200.csv", "--output", WORK / "200.npz")
-    found = measure(ours(WORK / "200.npz"), labels_of("fddb_dev"))["recall_at"]["0.1"]
-    return ["200 WIDER photos", f"{found:.3f} of FDDB dev at 0.1 false a photo", f"{seconds:.0f}", f"{megabytes:.0f}"]
+    recall = curves(ours(WORK / "200.npz"), DATA / "fddb_dev")["recall_at"]["0.1"]
+    result = f"FDDB dev recall {recall:.3f} at 0.1 false positives per image"
+    return ["200 WIDER photos", result, f"{seconds:.0f}", f"{megabytes:.0f}"]
 
 
 def main():

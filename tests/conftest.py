@@ -1,22 +1,19 @@
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
 
 import facesweep
+from benchmarks import DATA
 from facesweep.cli import main
 
 
 @pytest.fixture(scope="session")
 def data():
     """The folder of research data, which docs/data.md describes."""
-    folder = Path(os.environ.get("FACESWEEP_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
-    if not folder.is_dir():
+    if not DATA.is_dir():
         pytest.skip("the research data is absent; FACESWEEP_DATA names its folder")
-    return folder
+    return DATA
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +9,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import facesweep
+from benchmarks import scorer
 from facesweep.evaluation.measures import roc_area
 
 
@@ -69,16 +68,15 @@ def test_roc_area(random):
 
 
 @pytest.mark.parametrize("fit", [False, True])
-def test_it_agrees_with_the_reference_scorer(shared, tmp_path, random, fit):
-    labels, found = shared / "data/wider_dev/labels.csv", {}
+def test_it_agrees_with_the_reference_scorer(data, tmp_path, random, fit):
+    labels, found = data / "wider_dev/labels.csv", {}
     for photo in facesweep.read_labels(labels).photos:
         boxes = np.vstack([photo.boxes, photo.boxes, photo.ignored])
         sizes = boxes[:, 2:] - boxes[:, :2]
         rows = np.hstack([boxes[:, :2] + sizes * random.normal(0.05, 0.12, sizes.shape), 1.1 * sizes])
         found[photo.source.name] = np.c_[rows, random.integers(0, 30, len(rows))].tolist()  # with many ties
     path = write_detections(tmp_path / "found.jsonl", found)
-    words = [sys.executable, "-B", shared / "tools/score.py", labels, path, *([] if fit else ["--no-fit"])]
-    theirs = json.loads(subprocess.run(words, capture_output=True, check=True).stdout)
+    theirs = scorer.score(scorer.read_labels(labels), {name: np.array(rows) for name, rows in found.items()}, fit=fit)
     ours = facesweep.evaluate(labels, detections=path, fit=fit).figures()
     assert ours["average_precision"] == pytest.approx(theirs["ap"], abs=1e-4)
     assert ours["found_at_false_detections"] == pytest.approx(theirs["recall_at_count"], abs=1e-4)

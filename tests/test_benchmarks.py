@@ -1,0 +1,69 @@
+"""The benchmarks' own arithmetic, and that they still run."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from benchmarks import ROOT, measures, scorer
+from benchmarks.datasets import write_labels
+
+POINTS = np.array([[20, 20], [40, 20], [30, 30], [22, 40], [38, 40]], float)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Two faces and an ignored box in one photo, and a photo with none."""
+    (tmp_path / "images").mkdir()
+    for name in ("a.png", "b.png"):
+        Image.new("RGB", (300, 100)).save(tmp_path / "images" / name)
+    boxes = np.array([[10.0, 10, 40, 40, 0], [100, 10, 40, 40, 0], [200, 10, 40, 40, 1]])
+    write_labels(tmp_path, {"a.png": boxes, "b.png": boxes[:0]})
+    (tmp_path / "landmarks.csv").write_text(f"header\nimages/a.png,{','.join(map(str, POINTS.flat))}")
+    return tmp_path
+
+
+def test_the_scorer_on_a_worked_example(folder):
+    on_ignored, on_first, again, on_second = [200, 10, 40, 40], [10, 10, 40, 40], [11, 10, 40, 40], [100, 10, 40, 40]
+    rows = np.column_stack([[on_ignored, on_first, again, on_second], [4, 3, 2, 1]])
+    figures = scorer.score(scorer.read_labels(folder / "labels.csv"), {"a.png": rows, "b.png": rows[:0]})
+    assert figures["ap"] == pytest.approx((1 + 2 / 3) / 2)
+    assert figures["recall_at"] == {"0.01": 0.5, "0.1": 0.5, "0.5": 1}
+
+
+def test_measures_on_a_worked_example(folder):
+    def detect(bgr):
+        points = POINTS + np.array([[0, 0], [0, 20], [0, 0], [0, 0], [0, 0]])
+        return np.array([[10, 10, 40, 40, 1, *points.flat], [200, 10, 40, 40, 1, *points.flat]])
+
+    assert measures.recall(detect, folder) == 0.5 and measures.false_positives_per_image(detect, folder) == 1
+    assert measures.landmark_errors(detect, folder) == pytest.approx((1, 0.2, 45))
+    assert measures.landmark_errors(lambda bgr: detect(bgr)[:, :5], folder).recall == 0
+
+
+def copy_first_photos(source, target, count):
+    (table,) = source.glob("*.csv")
+    header, *rows = table.read_text().splitlines()
+    images = list(dict.fromkeys(row.split(",")[0] for row in rows))[:count]
+    (target / "images").mkdir(parents=True)
+    (target / table.name).write_text("\n".join([header, *(row for row in rows if row.split(",")[0] in images)]))
+    for image in images:
+        shutil.copy(source / image, target / image)
+
+
+@pytest.mark.slow
+def test_the_face_benchmarks_run_on_a_few_photos(data, tmp_path):
+    for module in ("onnxruntime", "dlib", "matplotlib"):
+        pytest.importorskip(module, reason="the benchmark extra is not installed")
+    shutil.copytree(data / "peers", tmp_path / "peers")
+    for name in ("fddb_dev", "wider_dev", "cmu_mit", "masked_dev", "no_faces_dev", "aflw_dev"):
+        copy_first_photos(data / name, tmp_path / name, 3)
+    command = [sys.executable, "-m", "benchmarks", "faces", "redaction", "detectors.default", "detectors.classic"]
+    output = subprocess.check_output(command, cwd=ROOT, env=os.environ | {"FACESWEEP_DATA": str(tmp_path)}, text=True)
+    rows = {line.split("|")[1].strip(): line.split("|")[2:-1] for line in output.splitlines() if line.startswith("|")}
+    assert min(map(float, rows["Recall, fddb_dev"])) > 0.7 and {"Recall, faded", "wider_dev", "dlib"} < rows.keys()
+    assert any(name.startswith("Native") for name in rows)
