@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image, ImageDraw
 
 from facesweep.boxes import overlaps
@@ -8,6 +9,11 @@ from facesweep.simd import padded_copy
 
 FACE = np.array([178.0, 62, 272, 178])
 """Where the face is in the sample photo."""
+
+
+def slow_except(values, *quick):
+    """Parameters of which `make test` runs only the quick ones."""
+    return [value if value in quick else pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def finds(detections, box=FACE, least=0.5):

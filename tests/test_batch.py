@@ -32,6 +32,7 @@ def test_any_executor_gives_the_same(monkeypatch):
     assert len(results) == 18 and all(isinstance(result.error, facesweep.ImageError) for result in results[1::2])
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_reports_every_photo_once_though_a_worker_is_killed(run):
     import psutil
     from distributed import Client, LocalCluster

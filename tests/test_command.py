@@ -138,6 +138,7 @@ def test_resuming_from_any_cut(run, library):
     assert Path("photos/notes.txt").read_text() == "not a photo"
 
 
+@pytest.mark.slow
 def test_resuming_after_a_kill(run):
     Path("many").mkdir()
     for number in range(900):
@@ -188,6 +189,7 @@ def test_help_and_detection_import_only_what_they_need():
     )
 
 
+@pytest.mark.slow
 def test_an_installation_that_cannot_be_written_to_says_once_that_it_compiles(tmp_path):
     shutil.copytree(
         Path(facesweep.__file__).parent, tmp_path / "facesweep", ignore=shutil.ignore_patterns("__pycache__")

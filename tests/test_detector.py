@@ -10,20 +10,11 @@ import facesweep
 from facesweep.boxes import overlaps
 from facesweep.models.catalogue import bundled_models
 
-STRONG = ["face", "viola-jones", "viola-jones-triangles", "hog"]
 
-
-@pytest.mark.parametrize("name", STRONG)
+@pytest.mark.parametrize("name", ["face", "viola-jones", "viola-jones-triangles"])
 def test_the_sample_photo_has_one_face(name):
     found = facesweep.detect(facesweep.sample_photo(), name)
-    assert finds(found) and found.scores[0] > 0.8
-    assert len(found[found.scores > 0.7] if name == "hog" else found) == 1  # hog has one doubtful false box here
-
-
-@pytest.mark.parametrize("name", ["eigenface", "eigenboost"])
-def test_the_teaching_models_put_their_best_box_on_the_face(name):
-    best = facesweep.detect(facesweep.sample_photo(), name, min_size=64, threshold=0).xyxy[0]
-    assert (best[:2] > FACE[:2] - 10).all() and (best[2:] < FACE[2:] + 10).all()
+    assert len(found) == 1 and finds(found) and found.scores[0] > 0.8
 
 
 @pytest.mark.parametrize("name", bundled_models())

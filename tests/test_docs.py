@@ -2,12 +2,14 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), *sorted((ROOT / "src").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md")), *sorted((ROOT / "src").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -17,12 +19,15 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if blocks(p, "python") and p.stem != "tutorial"], ids=lambda p: p.stem
 )
-def test_examples_run_and_print(page, run, capsys):
-    for block in blocks(page, "python"):
-        exec(block, {})
-    assert capsys.readouterr().out
+def test_examples_run_and_print(page, tmp_path):
+    # In a process of their own, as `opencv.install()` would replace the class that other tests compare with.
+    script = f"for block in {blocks(page, 'python')!r}: exec(block, {{}})"
+    assert subprocess.run(
+        [sys.executable, "-"], input=script.encode(), stdout=subprocess.PIPE, cwd=tmp_path, check=True
+    ).stdout
 
 
+@pytest.mark.slow
 def test_the_tutorial_ends_with_a_working_detector(run):
     page = ROOT / "docs/tutorial.md"
     exec(blocks(page, "python")[0], {})

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +83,7 @@ def test_it_agrees_with_the_reference_scorer(data, tmp_path, random, fit):
     assert ours["found_at_false_detections"] == pytest.approx(theirs["recall_at_count"], abs=1e-4)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a Windows file name cannot hold < or >")
 def test_the_command_compares_models_and_reports_names_as_text(run):
     name = "<script>alert(1)&.jpg"
     shutil.copy(facesweep.sample_photo(), name)

@@ -1,16 +1,16 @@
 """Each scoring kernel against a slow, obvious version."""
 
 import json
-import os
 import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import texture
+from helpers import slow_except, texture
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
+from processors import environment_for
 
 import facesweep
 from facesweep.boxes import areas_of, overlaps, shared_areas
@@ -45,10 +45,9 @@ def assert_scan_gives(model, pixels, margins):
     assert np.allclose(hits[:, 2], margins[np.isfinite(margins)], atol=2e-3)
 
 
-@pytest.mark.parametrize("name", bundled_models())
+@pytest.mark.parametrize("name", [name for name in bundled_models() if name != "eigenface"])
 def test_a_scan_equals_the_model_on_extracted_windows(name, tile):
     model = facesweep.load(name).model
-    model = model.lenient() if name == "eigenface" else model
     tile = padded_copy(np.asarray(Image.fromarray(tile).resize((120, 102)))) if name == "eigenboost" else tile
     pixels = padded_copy(tile.repeat(2, 0).repeat(2, 1)[:-2, :-2]) if name == "hog" else tile
     pixels = padded_copy(pixels[:, : pixels.shape[1] - (pixels.shape[1] - model.window.width) % model.window.stride])
@@ -114,6 +113,16 @@ def test_a_network_against_plain_convolutions(name, random):
     assert np.allclose(network.run(crops)[:, :6], values[:, 0, 0] @ network.head + network.head_biases, atol=1e-3)
 
 
+def test_the_eigenface_scan_at_its_own_threshold(portrait):
+    """It equalises only the windows whose centred correlation comes close, which may lose weak hits but adds none."""
+    model, pixels = facesweep.load("eigenface").model, padded_copy(np.asarray(portrait.convert("L").reduce(4)))
+    patches = windows_of(pixels, model.window)[0]
+    margins, centred = model.margins(patches), replace(model, normalisation="centred").lenient().margins(patches)
+    comes_close = centred >= model.threshold - 0.05
+    assert_scan_gives(model, pixels, np.where(comes_close, margins, -np.inf))
+    assert comes_close[margins.argmax()]
+
+
 @pytest.mark.parametrize("normalisation", NORMALISATIONS)
 def test_every_eigenface_normalisation(normalisation, tile):
     model = replace(facesweep.load("eigenface").model, normalisation=normalisation, threshold=-1.0)
@@ -166,18 +175,13 @@ print(json.dumps([facesweep.simd.LANES, {n: [d[:5] for d in found[n]] for n in n
 """
 
 
-def detections_with(**settings):
-    result = subprocess.run([sys.executable, "-c", SCRIPT], env=os.environ | settings, capture_output=True, check=True)
-    return json.loads(result.stdout)
+def detections_on(processor):
+    return json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment_for(processor)))
 
 
-@pytest.mark.parametrize("features", ["", "+avx2"])
-def test_other_processors_give_the_same_results(features):
-    from facesweep.simd.target import HAS_AVX2
-
-    if features and not HAS_AVX2:
-        pytest.skip("this processor has no AVX2")
-    lanes, theirs = detections_with(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=features)
+@pytest.mark.parametrize("processor", slow_except(["portable", "avx2"], "portable"))
+def test_other_processors_give_the_same_results(processor):
+    lanes, theirs = detections_on(processor)
     assert lanes == 8
-    for name, ours in detections_with()[1].items():
+    for name, ours in detections_on("native")[1].items():
         assert len(ours) and np.allclose(ours, theirs[name], atol=1e-3), name

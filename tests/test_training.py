@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import texture, write_crops, write_scenes
+from helpers import slow_except, texture, write_crops, write_scenes
 from PIL import Image
 
 import facesweep
@@ -48,7 +48,7 @@ def test_the_command_offers_what_the_library_has():
     )
 
 
-@pytest.mark.parametrize("method", QUICK)
+@pytest.mark.parametrize("method", slow_except(QUICK, "ferns"))
 def test_every_method_learns_from_fifty_objects(method, scenes, unseen, tmp_path):
     facesweep.train(scenes, output=tmp_path / "wheel.npz", method=method, **QUICK[method])
     figures = facesweep.evaluate(unseen, tmp_path / "wheel.npz").figures()
@@ -56,6 +56,7 @@ def test_every_method_learns_from_fifty_objects(method, scenes, unseen, tmp_path
     assert [path.name for path in tmp_path.iterdir()] == ["wheel.npz"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", learners.LEARNERS[1:])
 def test_every_learner(learner, scenes, unseen):
     detector = facesweep.train(scenes, method="viola-jones", learner=learner, size=12)
@@ -70,6 +71,7 @@ def test_a_seed_gives_one_model_on_any_number_of_threads(scenes):
     assert not np.array_equal(first.votes, other.votes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["ferns", "hog"])
 def test_one_tiny_negative_image_ends_with_the_reason_and_a_model(run, random, method):
     write_crops(random)
@@ -79,6 +81,7 @@ def test_one_tiny_negative_image_ends_with_the_reason_and_a_model(run, random, m
     assert result.exit_code == 0 and "no more hard negatives" in result.stderr and facesweep.load("m.npz")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["ferns", "viola-jones", "hog"])
 def test_objects_of_twelve_to_one(tmp_path, method):
     options = {"size": (1100, 90), "aspect": 12}
@@ -126,6 +129,7 @@ def test_problems_are_reported_before_the_work(run):
     assert [path.name for path in Path().iterdir()] == ["data"]
 
 
+@pytest.mark.slow
 def test_a_network_is_learned_and_survives_quantisation(scenes, tmp_path):
     pytest.importorskip("torch", reason="the networks extra is not installed")
     from functools import partial

@@ -19,7 +19,8 @@ HAAR_WINDOW = Window(24, 24, 17.2, 22, stride=2, scale_step=2**0.2, overhang=0.1
 HAAR_SCHEDULE = Schedule(
     1150, (0.97, 0.97, 0.97, 0.975, 0.975, 0.98, 0.985), largest_stage=160, objects=150_000, negatives=80_000
 )
-_RANKER_SCHEDULE = Schedule(48, (1.0,), stage_false_rate=1e-9, objects=20_000, negatives=20_000)
+RANKER_SCHEDULE = Schedule(48, (1.0,), stage_false_rate=1e-9, objects=20_000, negatives=20_000)
+EIGENBOOST_SCHEDULE = Schedule(800, (0.97, 0.97, 0.97, 0.975), largest_stage=256, objects=100_000, negatives=80_000)
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class OnTypicalFaces:
         sampler = replace(run.sampler, photos=others)
         for number, share in enumerate((0.3, self.share)):
             ranking = replace(run, sampler=sampler, folder=run.folder / f"ranker-{number}")
-            ranker = train_stages(TreeBooster(HAAR_WINDOW, samples=20_000), _RANKER_SCHEDULE, ranking).lenient()
+            ranker = train_stages(TreeBooster(HAAR_WINDOW, samples=20_000), RANKER_SCHEDULE, ranking).lenient()
             sampler = replace(sampler, photos=most_typical(scenes, ranker, share, sampler) + others)
         return self.method.fit(replace(run, sampler=sampler))
 
@@ -83,10 +84,9 @@ def eigenboost(data: FaceData) -> dict[str, Any]:
     # The window is the inner face, from the brows to the mouth, as CBCL's crops show it.
     window = Window(19, 19, 19, 25, stride=2, scale_step=2**0.2, overhang=0.1)
     cbcl = data.crops("cbcl_19/train/face", (0, -3, 19, 22))
-    schedule = Schedule(800, (0.97, 0.97, 0.97, 0.975), largest_stage=256, objects=100_000, negatives=80_000)
     return {
         "labels": Labels([*data.crops("caltech_36", (7.5, 6.75, 28.5, 34.25)), *cbcl, *data.scenes], "face"),
-        "method": BoostedEigenfaces(window=window, schedule=schedule),
+        "method": BoostedEigenfaces(window=window, schedule=EIGENBOOST_SCHEDULE),
         "scale_step": 2**0.25,  # sixty eigenfaces are slow, and this costs little accuracy
         "augmentation": Augmentation(tilt=3, blurred_share=0.1),
         "description": "Frontal faces, for teaching: boosted eigenface weights",
