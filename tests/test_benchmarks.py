@@ -4,12 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
-from benchmarks import ROOT, measures, scorer
+from benchmarks import ROOT, convert, measures, scorer
 from benchmarks.datasets import write_labels
 
 POINTS = np.array([[20, 20], [40, 20], [30, 30], [22, 40], [38, 40]], float)
@@ -43,6 +45,29 @@ def test_measures_on_a_worked_example(folder):
     assert measures.recall(detect, folder) == 0.5 and measures.false_positives_per_image(detect, folder) == 1
     assert measures.landmark_errors(detect, folder) == pytest.approx((1, 0.2, 45))
     assert measures.landmark_errors(lambda bgr: detect(bgr)[:, :5], folder).recall == 0
+
+
+def test_converting_downloads(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("fddb/2002/07/img_1.jpg", "fddb/2003/01/img_1.jpg", "wider/WIDER_val/images/0--Parade/a.jpg"):
+        Path(name).parent.mkdir(parents=True)
+        Image.new("RGB", (200, 100)).save(name)
+    ellipses = "2002/07/img_1\n1\n30 20 1.5708 50 50 1\n2003/01/img_1\n1\n30 20 1.5708 10 50 1\n"
+    boxes = "0--Parade/a.jpg\n2\n5 5 30 40 0 0 0 0 0 0\n90 5 9 9 0 0 0 0 0 0\n"
+    downloads = {
+        "fddb/FDDB-folds/FDDB-fold-01-ellipseList.txt": ellipses,
+        "wider/wider_face_split/wider_face_val_bbx_gt.txt": boxes,
+    }
+    for name, text in downloads.items():
+        Path(name).parent.mkdir()
+        Path(name).write_text(text)
+    result = CliRunner().invoke(
+        convert.main, [*downloads, "--min-height", "24", "--output", "set"], catch_exceptions=False
+    )
+    labels = scorer.read_labels(Path("set/labels.csv"))
+    assert result.exit_code == 0 and list(labels) == sorted(path.name for path in Path("set/images").iterdir())
+    expected = [[30, 20, 40, 60, 0], [0, 20, 30, 60, 0], [5, 5, 30, 40, 0], [90, 5, 9, 9, 1]]
+    assert np.vstack(list(labels.values())).tolist() == expected
 
 
 def copy_first_photos(source, target, count):

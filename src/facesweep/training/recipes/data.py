@@ -1,4 +1,4 @@
-"""The public data sets that the bundled models learn from, in the folder that "Recipes" in docs/models.md describes."""
+"""The public data sets that the bundled models learn from, in the folder that docs/data.md describes."""
 
 import tarfile
 from dataclasses import dataclass
