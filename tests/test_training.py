@@ -7,11 +7,8 @@ from helpers import slow_except, texture, write_crops, write_scenes
 from PIL import Image
 
 import facesweep
-from facesweep.cli import train as command
-from facesweep.methods.eigenface import NORMALISATIONS
-from facesweep.training.methods import learners
+from facesweep.methods.registry import LEARNERS, METHODS
 from facesweep.training.run import Run
-from facesweep.training.train import METHODS
 
 QUICK = {
     "ferns": {"size": 24},
@@ -40,15 +37,7 @@ def log(caplog, monkeypatch):
     return caplog
 
 
-def test_the_command_offers_what_the_library_has():
-    assert (tuple(METHODS), learners.LEARNERS, NORMALISATIONS) == (
-        command.METHODS,
-        command.LEARNERS,
-        command.NORMALISATIONS,
-    )
-
-
-@pytest.mark.parametrize("method", slow_except(QUICK, "ferns"))
+@pytest.mark.parametrize("method", slow_except(METHODS, "ferns"))
 def test_every_method_learns_from_fifty_objects(method, scenes, unseen, tmp_path):
     facesweep.train(scenes, output=tmp_path / "wheel.npz", method=method, **QUICK[method])
     figures = facesweep.evaluate(unseen, tmp_path / "wheel.npz").figures()
@@ -57,7 +46,7 @@ def test_every_method_learns_from_fifty_objects(method, scenes, unseen, tmp_path
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("learner", learners.LEARNERS[1:])
+@pytest.mark.parametrize("learner", LEARNERS[1:])
 def test_every_learner(learner, scenes, unseen):
     detector = facesweep.train(scenes, method="viola-jones", learner=learner, size=12)
     assert facesweep.evaluate(unseen, detector).average_precision > 0.8
