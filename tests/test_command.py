@@ -106,9 +106,9 @@ def test_results_can_be_read_as_labels(run, library, name):
 
 
 def test_pictures_keep_the_folder_structure(run, library):
-    for _ in range(2):  # our own outputs are neither taken as inputs nor in the way
+    for again in ([], ["--overwrite"]):  # our own outputs are not taken as inputs
         words = "--draw", "photos/drawn", "--crop", "crops", "--crop-size", 64, "--crop-margin", 0.3
-        assert run("detect", "photos", *words).exit_code == 0
+        assert run("detect", "photos", *words, *again).exit_code == 0
         assert files_in("photos/drawn") == ["a/same.jpg", "a/same.png", "b/same.jpg", "blank.png", "top.pgm.jpg"]
     assert files_in("crops") == ["a/same.jpg_1.jpg", "a/same.png_1.png", "b/same.jpg_1.jpg", "top.pgm_1.jpg"]
     assert Image.open("crops/a/same.jpg_1.jpg").size == (64, 64) and facesweep.detect("crops/a/same.jpg_1.jpg")

@@ -97,8 +97,9 @@ def test_the_command_compares_models_and_reports_names_as_text(run):
         0,
     )
     for _ in range(2):
-        assert "Average precision" in run(*words, "--report", "report.html").stdout
+        assert "Average precision" in run(*words, "--report", "report.html", "--overwrite").stdout
     page = Path("report.html").read_text()
     assert "<script" not in page and "&lt;script&gt;alert(1)&amp;.jpg" in page and "://" not in page
     assert page.count("<svg") == 5 and page.count("data:image/jpeg") == 2
-    assert run(*words, "--report", "labels.csv").exit_code == 2
+    assert run(*words, "--report", "report.html").exit_code == 2
+    assert run(*words, "--report", "labels.csv", "--overwrite").exit_code == 2

@@ -16,6 +16,7 @@ from processors import environment_for
 import facesweep
 from facesweep import opencv
 from facesweep.boxes import from_xywh, overlaps
+from facesweep.io.writing import Output
 from facesweep.models.catalogue import stock_cascades
 from facesweep.opencv.export import write_cascade
 from facesweep.scan.pyramid import Pyramid
@@ -52,7 +53,7 @@ def with_strict_threshold(model, random):
 def test_a_small_cascade_from_labelled_scenes(tmp_path, seed, random):
     trained = facesweep.train(write_scenes(tmp_path, 25, seed), method="viola-jones", size=12, seed=seed).model
     for model in (trained, with_strict_threshold(trained, random)):
-        write_cascade(model, tmp_path / "m.xml")
+        write_cascade(model, Output(tmp_path / "m.xml"))
         assert_finds_what_the_model_finds(facesweep.Detector(model), tmp_path / "m.xml")
 
 
@@ -76,7 +77,7 @@ def test_a_cascade_from_crops_on_every_vector_width(run, processor, seed):
 @pytest.mark.slow
 def test_the_bundled_cascade_on_research_photos(data, tmp_path):
     detector, photos = facesweep.load("viola-jones"), facesweep.read_labels(data / "fddb_dev/labels.csv").photos[::5]
-    write_cascade(detector.model, tmp_path / "m.xml")
+    write_cascade(detector.model, Output(tmp_path / "m.xml"))
     scenes = ((cv2.imread(str(photo.source)), np.vstack([photo.boxes, photo.ignored])) for photo in photos)
     recall, false_positives = agreement(detector, tmp_path / "m.xml", scenes, 0.3)
     assert recall >= 0.95 and false_positives <= 0.1
@@ -84,7 +85,7 @@ def test_the_bundled_cascade_on_research_photos(data, tmp_path):
 
 def test_a_model_with_no_mean_object_keeps_its_own_last_threshold(tmp_path):
     model = replace(facesweep.load("viola-jones").model, mean_object=np.empty((0, 0), np.uint8))
-    write_cascade(model, tmp_path / "m.xml")
+    write_cascade(model, Output(tmp_path / "m.xml"))
     assert facesweep.load(tmp_path / "m.xml").model.stage_thresholds[-1] == pytest.approx(model.stage_thresholds[-1])
 
 

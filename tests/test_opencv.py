@@ -163,11 +163,12 @@ def test_bad_xml(tmp_path, change, cause):
 @pytest.mark.parametrize("name", ["haarcascade_license_plate_rus_16stages", "exported", "lbpcascade_silverware"])
 def test_fuzzed_xml_is_refused_or_runs(name, tmp_path, random, bgr):
     from facesweep.inspection.facts import _cut_short
+    from facesweep.io.writing import Output
     from facesweep.opencv.export import write_cascade
 
     if name == "exported":  # small, with trees and tilted features
         write_cascade(
-            list(_cut_short(facesweep.load("haarcascade_lefteye_2splits").model))[2][1], tmp_path / "seed.xml"
+            list(_cut_short(facesweep.load("haarcascade_lefteye_2splits").model))[2][1], Output(tmp_path / "seed.xml")
         )
     elif name not in STOCK:
         pytest.skip("OpenCV's LBP cascades are absent")

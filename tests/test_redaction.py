@@ -60,7 +60,7 @@ def test_no_thumbnail_second_image_or_location_survives(portrait, tmp_path):
     heif.save(tmp_path / "phone.heic", xmp=extras["xmp"])
     for source in ("phone.jpg", "phone.heic"):
         for name in ("out.jpg", "out.png", "out.webp", "out.tiff", "out.avif"):
-            facesweep.redact(tmp_path / source, tmp_path / name, rotations=False)
+            facesweep.redact(tmp_path / source, tmp_path / name, rotations=False, overwrite=True)
             data, result = (tmp_path / name).read_bytes(), Image.open(tmp_path / name)
             assert b"Secret" not in data and data.count(b"\xff\xd8\xff\xe0") == name.endswith("jpg")
             assert getattr(result, "n_frames", 1) == 1 and not result.getexif().get_ifd(ExifTags.IFD.GPSInfo)

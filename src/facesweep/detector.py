@@ -13,6 +13,7 @@ import numpy as np
 
 from facesweep.detections import Detections
 from facesweep.io.images import ImageSource, read_pixels
+from facesweep.io.writing import Output
 from facesweep.methods.base import LOWEST_MARGIN, Model
 from facesweep.models.catalogue import DEFAULT_MODEL, locate_model
 from facesweep.models.model_file import read_model, write_model
@@ -127,19 +128,20 @@ class Detector:
             return self
         return Detector(replace(self.model, window=replace(self.model.window, scale_step=scale_step)), self.name)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model to a file that `load` reads, whole or not at all.
 
         Args:
             path: The name of an .npz file.
+            overwrite: Replace a file that exists.
 
         Raises:
-            OutputError: It cannot be written.
+            OutputError: It exists, or cannot be written.
 
         Example:
             >>> facesweep.load("hog").with_scale_step(1.1).save("finer.npz")
         """
-        write_model(self.model, Path(path))
+        write_model(self.model, Output(Path(path), overwrite))
 
     def __repr__(self) -> str:
         return f"<Detector {self.name}>"

@@ -13,9 +13,9 @@ from facesweep.drawing import crop, draw
 from facesweep.errors import OutputError
 from facesweep.io.folders import CAMERA_PREFIX
 from facesweep.io.images import ImageSource, read_pixels
-from facesweep.io.overwriting import check_replaceable
 from facesweep.io.pictures import FORMATS, write_picture
 from facesweep.io.results import Record
+from facesweep.io.writing import InputFiles, Output
 from facesweep.options import Options
 
 
@@ -30,10 +30,11 @@ class DetectionJob:
     crop_size: int | None = None
     overwrite: bool = False
 
-    def _claim(self, target: Path, source: Input) -> Path:
+    def _claim(self, target: Path, source: Input) -> Output:
         self.inputs.protect(target)
-        check_replaceable(target, source.path, self.overwrite)
-        return target
+        output = Output(target, self.overwrite, InputFiles([source.path]))
+        output.check()
+        return output
 
     def _write_crops(self, source: Input, image: ImageSource, detections: Detections, label: str = "") -> None:
         if self.crop_folder is not None and len(detections):

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 from typing import Any
 
@@ -16,12 +17,16 @@ from facesweep.io.text import printable
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
+        # By default SIGTERM would skip the clean-up of half-written files.
+        usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             return super().invoke(context)
         except BrokenPipeError:
             raise
         except (FacesweepError, OSError) as error:
             raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
+        finally:
+            signal.signal(signal.SIGTERM, usual)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

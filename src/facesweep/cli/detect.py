@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 import click
 
 from facesweep.cli import shared
 from facesweep.cli.messages import Progress, counted
-from facesweep.errors import FacesweepError, OutputError
+from facesweep.errors import FacesweepError
 from facesweep.io.folders import IMAGE_SUFFIXES, is_video
 from facesweep.io.results import RESULT_FORMATS, Record, Schema, default_format
 from facesweep.options import Options, Size, thread_count
@@ -40,14 +40,6 @@ def _records(
                 progress.fail(outcome)
             else:
                 yield outcome
-
-
-def _open_output(path: Path, mode: str) -> TextIO:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path.open(mode, encoding="utf-8", errors="surrogateescape", newline="")  # type: ignore[return-value]
-    except OSError as error:
-        raise OutputError(f"{path}: it cannot be written ({error.strerror})") from None
 
 
 @click.command("detect")
@@ -111,7 +103,7 @@ def command(
         raise click.UsageError("--resume needs an --output in the jsonl format.")
     if output and (output.suffix.lower() in IMAGE_SUFFIXES or is_video(output)):
         raise click.UsageError("--output takes the results as text. For pictures, use --draw or --crop.")
-    shared.refuse_to_replace(output, overwrite or resume)
+    target = output and shared.checked_output(output, overwrite or resume, *paths, model)
     detector = load(model).with_scale_step(scale_step)
     job = DetectionJob(detector, options, inputs, draw, crop, crop_margin, crop_size, overwrite)
     done = prepare_to_resume(output) if resume and output and output.exists() else set()
@@ -130,7 +122,7 @@ def command(
         executor, workers = (
             stack.enter_context(dask_executor(scheduler)) if scheduler else (None, thread_count(threads))
         )
-        file = stack.enter_context(_open_output(output, "a" if resume else "w")) if output else sys.stdout
+        file = stack.enter_context(target.stream(append=resume)) if target else sys.stdout
         pending = (source for source in sources if source.name not in done)
         RESULT_FORMATS[layout].write(counting(_records(job, pending, workers, executor, progress)), schema, file)
     progress.finish(f"Found {counted(detected, detector.model.label)} in {counted(progress.done, 'image')}.")

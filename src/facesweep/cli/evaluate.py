@@ -27,6 +27,7 @@ from facesweep.options import Options
 @shared.threads
 @click.option("--format", "layout", type=click.Choice(["table", "json"]), default="table")
 @click.option("--report", type=shared.FILE, help="Also write a page of curves and errors to this .html file.")
+@shared.overwrite
 def command(
     labels: str,
     models: tuple[str, ...],
@@ -35,20 +36,21 @@ def command(
     scale_step: float | None,
     layout: str,
     report: Path | None,
+    overwrite: bool,
     **settings: Any,
 ) -> None:
     """Measure models, or other tools' detections, against labelled photos."""
     from facesweep.data.labels import load_labels
     from facesweep.detector import load
-    from facesweep.evaluation.report import is_report, write_report
+    from facesweep.evaluation.report import write_report
     from facesweep.evaluation.running import evaluate
     from facesweep.evaluation.table import as_table
 
     with shared.usage_errors():
         threshold = 0 if detections and not models else settings["threshold"]  # other tools have other scales
         Options(min_size=settings["min_size"], max_size=settings["max_size"], threshold=threshold)
-    if report is not None and report.exists() and not is_report(report):
-        raise click.UsageError(f"{report} exists and is not an earlier report. Choose another name.")
+    if report is not None:
+        shared.checked_output(report, overwrite, labels, *detections, *models)
     detectors = [load(name).with_scale_step(scale_step) for name in models or ([] if detections else [DEFAULT_MODEL])]
     labelled = load_labels(labels, class_name)
     evaluations = [evaluate(labelled, detections=path, **settings) for path in detections]
@@ -60,5 +62,5 @@ def command(
     else:
         click.echo(as_table(evaluations))
     if report is not None:
-        write_report(report, labelled, evaluations)
+        write_report(report, labelled, evaluations, overwrite=overwrite)
         say(f"Wrote {report}")

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from facesweep.cli import shared
+from facesweep.models.catalogue import locate_model
 
 
 @click.command("export")
@@ -16,5 +17,5 @@ def command(model: str, output: Path, overwrite: bool) -> None:
     from facesweep.detector import load
     from facesweep.opencv.export import write_cascade
 
-    shared.refuse_to_replace(output, overwrite)
-    write_cascade(load(model).model, output)
+    target = shared.checked_output(output, overwrite, locate_model(model))
+    write_cascade(load(model).model, target)

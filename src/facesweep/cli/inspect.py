@@ -16,13 +16,12 @@ def command(model: str, output: Path | None, overwrite: bool) -> None:
     """Say what a model is, and draw what it learned."""
     from facesweep.detector import load
     from facesweep.inspection import describe, visualise
-    from facesweep.io.overwriting import check_replaceable
     from facesweep.io.pictures import write_picture
     from facesweep.models.catalogue import locate_model
 
+    target = output and shared.checked_output(output, overwrite, locate_model(model))
     detector = load(model)
     for line in describe(detector.model):
         click.echo(printable(line))
-    if output is not None:
-        check_replaceable(output, locate_model(model), overwrite)
-        write_picture([visualise(detector.model)], output)
+    if target is not None:
+        write_picture([visualise(detector.model)], target)

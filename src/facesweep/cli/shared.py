@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from facesweep.errors import OutputError
+from facesweep.io.writing import InputFiles, Output
 from facesweep.models.catalogue import DEFAULT_MODEL
 from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Size
 
@@ -63,9 +64,11 @@ def usage_errors() -> Iterator[None]:
         raise click.UsageError(str(error)) from None
 
 
-def refuse_to_replace(path: Path | None, overwrite: bool) -> None:
-    if path is not None and path.exists() and not overwrite:
-        raise click.UsageError(f"{path} exists. Choose another name, or add --overwrite.")
+def checked_output(path: Path, overwrite: bool, *inputs: str | Path) -> Output:
+    output = Output(path, overwrite, InputFiles(inputs))
+    with usage_errors():
+        output.check()
+    return output
 
 
 def listed_paths() -> Iterator[str]:

@@ -16,9 +16,9 @@ from facesweep.evaluation.charts import line_chart
 from facesweep.evaluation.matching import Scored
 from facesweep.evaluation.measures import Evaluation
 from facesweep.evaluation.table import figure_rows
-from facesweep.io.atomic import replacing
 from facesweep.io.images import name_of, read_pixels
 from facesweep.io.text import printable
+from facesweep.io.writing import InputFiles, Output
 
 _GALLERY_SIZE, _THUMBNAIL, _BINS = 24, 128, 20
 _TITLE = "<title>facesweep evaluation</title>"
@@ -104,18 +104,16 @@ def _errors(evaluation: Evaluation, labels: Labels) -> str:
     )
 
 
-def is_report(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _TITLE.encode() in file.read(1000)
-
-
-def write_report(path: str | os.PathLike[str], labels: Labels, evaluations: Sequence[Evaluation]) -> None:
+def write_report(
+    path: str | os.PathLike[str], labels: Labels, evaluations: Sequence[Evaluation], *, overwrite: bool = False
+) -> None:
     """Write one self-contained HTML page of figures, curves and the worst errors. It holds crops of the photos.
 
     Args:
         path: The .html file.
         labels: Those that were evaluated.
         evaluations: One or more, to compare.
+        overwrite: Replace a file that exists.
 
     Example:
         >>> labels = facesweep.Labels([facesweep.Photo(facesweep.sample_photo(), np.array([[178, 62, 272, 178]]))])
@@ -131,5 +129,5 @@ def write_report(path: str | os.PathLike[str], labels: Labels, evaluations: Sequ
         f"<h1>Evaluation</h1><table>{table}</table><section>{charts}</section>"
         f"{''.join(_errors(evaluation, labels) for evaluation in evaluations)}</html>\n"
     )
-    with replacing(Path(path)) as draft:
-        draft.write_text(page, "utf-8", "backslashreplace")
+    photos = InputFiles([photo.source for photo in labels.photos if isinstance(photo.source, str | os.PathLike)])
+    Output(Path(path), overwrite, photos).write(page.encode("utf-8", "backslashreplace"))

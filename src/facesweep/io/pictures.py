@@ -1,5 +1,6 @@
 """Writing pictures that carry nothing but their pixels, a colour profile and our name."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,9 @@ from typing import Any
 from PIL import ExifTags, Image
 
 from facesweep.errors import ImageError, OutputError
-from facesweep.io.atomic import replacing
 from facesweep.io.images import opened
+from facesweep.io.writing import Output
 
-MARK = "facesweep"
-"""Outputs name us as their software, so that a later run can tell them from the user's own files."""
 FORMATS = {
     ".jpg": "JPEG",
     ".jpeg": "JPEG",
@@ -24,12 +23,13 @@ FORMATS = {
 }
 
 
-def is_our_picture(path: Path) -> bool:
+def picture_mark(path: Path) -> str:
+    """The `Output.mark` that it was written with, if any."""
     try:
         with opened(path) as image:
-            return image.getexif().get(ExifTags.Base.Software) == MARK or image.info.get("comment") == MARK.encode()
+            return str(image.getexif().get(ExifTags.Base.Software) or image.info.get("comment", b"").decode("latin-1"))
     except ImageError:
-        return False
+        return ""
 
 
 def picture_format(path: Path) -> str:
@@ -38,18 +38,19 @@ def picture_format(path: Path) -> str:
     return FORMATS[path.suffix.lower()]
 
 
-def write_picture(frames: Sequence[Image.Image], path: Path, **settings: Any) -> None:
+def write_picture(frames: Sequence[Image.Image], output: Output, **settings: Any) -> None:
     """Write a still picture, an animation or pages, in the format that the name says."""
-    kind, exif = picture_format(path), Image.Exif()
-    exif[ExifTags.Base.Software] = MARK
-    settings |= {"comment": MARK} if kind == "GIF" else {"exif": exif}
+    kind, exif = picture_format(output.path), Image.Exif()
+    exif[ExifTags.Base.Software] = output.mark
+    settings |= {"comment": output.mark} if kind == "GIF" else {"exif": exif}
     settings |= {"compression": "tiff_adobe_deflate"} if kind == "TIFF" else {"quality": 92, "compress_level": 3}
     if len(frames) > 1:
         if kind == "JPEG":
-            raise OutputError(f"{path}: a JPEG cannot hold {len(frames)} frames or pages")
+            raise OutputError(f"{output.path}: a JPEG cannot hold {len(frames)} frames or pages")
         settings |= {"save_all": True, "append_images": frames[1:]}
-    with replacing(path) as draft:
-        try:
-            frames[0].save(draft, kind, **settings)
-        except (ValueError, RuntimeError) as error:  # such as a size that the format cannot hold
-            raise OSError(str(error)) from None
+    encoded = io.BytesIO()  # given a real file, Pillow overlooks a full disk
+    try:
+        frames[0].save(encoded, kind, **settings)
+    except (OSError, ValueError, RuntimeError) as error:  # such as a size that the format cannot hold
+        raise OutputError(f"{output.path}: it cannot be written ({error})") from None
+    output.write(encoded.getbuffer())

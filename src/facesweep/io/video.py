@@ -12,10 +12,9 @@ import numpy as np
 
 from facesweep.errors import ImageError, OutputError
 from facesweep.extras import require_extra
-from facesweep.io.atomic import replacing
 from facesweep.io.folders import CAMERA_PREFIX
 from facesweep.io.images import check_size
-from facesweep.io.pictures import MARK
+from facesweep.io.writing import Output
 
 require_extra("video")
 
@@ -100,12 +99,13 @@ def read_frames(source: str | os.PathLike[str]) -> Iterator[Frame]:
             yield Frame(number, frame.time, _upright(frame, converter))
 
 
-def is_our_video(path: Path) -> bool:
+def video_mark(path: Path) -> str:
+    """The `Output.mark` that it was written with, if any. Resuming reads it."""
     try:
         with _opened(path) as (container, _):
-            return MARK in (value for key, value in container.metadata.items() if key.lower() == "comment")
+            return next((value for key, value in container.metadata.items() if key.lower() == "comment"), "")
     except ImageError:
-        return False
+        return ""
 
 
 def container_format(path: Path) -> str:
@@ -159,19 +159,19 @@ def _add_picture_stream(output: Any, source: Any, first: Any, pixels: np.ndarray
     return stream
 
 
-def rewrite(source: str | os.PathLike[str], target: Path, edit: Callable[[Frame], np.ndarray]) -> None:
+def rewrite(source: str | os.PathLike[str], target: Output, edit: Callable[[Frame], np.ndarray]) -> None:
     """Write each frame as `edit` returns it. Sound and timestamps are kept; other streams and metadata are not."""
-    kind = container_format(target)
+    kind = container_format(target.path)
     to_rgb, to_yuv = av.video.reformatter.VideoReformatter(), av.video.reformatter.VideoReformatter()
     sounds: dict[int, _Sound] = {}
     waiting: list[Any] = []
     durations: dict[int, int] = {}
     with (
         _opened(source) as (container, stream),
-        replacing(target) as draft,
+        target.draft() as draft,
         av.open(str(draft.absolute()), "w", format=kind) as output,
     ):
-        output.metadata["comment"] = MARK
+        output.metadata["comment"] = target.mark
         tracks = [track for track in container.streams.audio if track.codec_context is not None]
         picture = None
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from facesweep.errors import ModelError
-from facesweep.io.atomic import replacing
+from facesweep.io.writing import Output
 from facesweep.methods.base import Model
 from facesweep.methods.registry import KINDS
 
@@ -59,8 +59,8 @@ def _rebuild(kind: Any, name: str, arrays: Mapping[str, np.ndarray]) -> Any:
     return kind(array)
 
 
-def write_model(model: Model, path: Path) -> None:
-    with replacing(path) as draft, draft.open("wb") as file:
+def write_model(model: Model, output: Output) -> None:
+    with output.draft() as draft, draft.open("wb") as file:
         entries = dict(_flatten(model, "model"))
         np.savez_compressed(file, allow_pickle=False, format=FORMAT_VERSION, kind=model.kind, **entries)
 

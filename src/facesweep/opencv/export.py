@@ -1,7 +1,6 @@
 """Writing a Haar cascade in the XML format that OpenCV 3 and 4 read."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from facesweep.errors import ModelError
 from facesweep.features.tables import SUMS, TILTED
-from facesweep.io.atomic import replacing
+from facesweep.io.writing import Output
 from facesweep.methods.base import Model
 from facesweep.methods.cascade import Cascade
 from facesweep.opencv.cascade_xml import THRESHOLD_SLACK
@@ -66,7 +65,7 @@ def _add_feature(parent: Element, corners: np.ndarray, weights: np.ndarray) -> N
     _add(element, "tilted", int(is_tilted))
 
 
-def write_cascade(model: Model, path: Path) -> None:
+def write_cascade(model: Model, output: Output) -> None:
     if not isinstance(model, Cascade) or len(model.subsets):
         raise ModelError(
             "only Haar cascades can be written for OpenCV, and this model is "
@@ -96,5 +95,5 @@ def write_cascade(model: Model, path: Path) -> None:
     for corners, weights in zip(model.corners, model.weights, strict=True):
         _add_feature(features, corners, weights)
     ElementTree.indent(storage, " ")
-    with replacing(path) as draft:
+    with output.draft() as draft:
         draft.write_text(f'<?xml version="1.0"?>\n{ElementTree.tostring(storage, "unicode")}\n', "ascii")

@@ -11,8 +11,8 @@ from PIL import Image, ImageSequence
 from facesweep.detector import Detector, ModelSource, load
 from facesweep.io.folders import is_video
 from facesweep.io.images import MOST_PIXELS, check_size, opened, pixels_of, upright
-from facesweep.io.overwriting import check_replaceable
 from facesweep.io.pictures import picture_format, write_picture
+from facesweep.io.writing import InputFiles, Output
 from facesweep.models.catalogue import DEFAULT_MODEL
 from facesweep.options import (
     REDACTION_MIN_SIZE,
@@ -50,8 +50,8 @@ class Redactor:
             alpha[region] = 255
         return Image.fromarray(np.dstack([pixels, alpha])), max(len(boxes), len(faint))
 
-    def _redact_photo(self, source: Path, target: Path, threads: int) -> int:
-        keeps_alpha = picture_format(target) != "JPEG"
+    def _redact_photo(self, source: Path, target: Output, threads: int) -> int:
+        keeps_alpha = picture_format(target.path) != "JPEG"
         pages, durations, count, area = [], [], 0, 0
         with opened(source) as image:
             settings: dict[str, Any] = {"loop": image.info["loop"]} if "loop" in image.info else {}
@@ -67,12 +67,13 @@ class Redactor:
                 durations.append(frame.info.get("duration", 0))
                 count += faces
         if len(pages) > 1 and any(durations):
-            settings |= {"duration": durations} | ({"disposal": 2} if target.suffix.lower() == ".gif" else {})
+            settings |= {"duration": durations} | ({"disposal": 2} if target.path.suffix.lower() == ".gif" else {})
         write_picture(pages, target, **settings)
         return count
 
-    def __call__(self, source: Path, target: Path, threads: int = 1, overwrite: bool = False) -> int:
-        check_replaceable(target, source, overwrite)
+    def __call__(self, source: Path, path: Path, threads: int = 1, overwrite: bool = False) -> int:
+        target = Output(path, overwrite, InputFiles([source]))
+        target.check()
         if not is_video(source):
             return self._redact_photo(source, target, threads)
         from facesweep.redaction.video import redact_video
@@ -104,7 +105,7 @@ def redact(
         style: `"solid"` black, `"pixelate"` or `"blur"`.
         margin: Covered beyond each side, as a share of the box.
         min_size, threshold, rotations, threads: As in `Detector.detect`, with defaults that favour recall.
-        overwrite: Replace a file that facesweep did not write. The source is never replaced.
+        overwrite: Replace a file that exists. The source is never replaced.
 
     Returns:
         The number of faces covered; in video, of tracks.

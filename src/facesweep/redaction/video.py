@@ -11,6 +11,7 @@ from facesweep.detector import Detector
 from facesweep.errors import FacesweepError
 from facesweep.executors import in_order
 from facesweep.io.video import Frame, container_format, read_frames, rewrite
+from facesweep.io.writing import Output
 from facesweep.methods.base import Objects
 from facesweep.options import Options
 from facesweep.pipeline import Search
@@ -88,8 +89,8 @@ class Coverage:
         return self._spells[first:end][self._spells[first:end, 1] >= time, 2:]
 
 
-def redact_video(detector: Detector, options: Options, cover: Cover, source: Path, target: Path, threads: int) -> int:
-    container_format(target)  # a wrong name should fail before the long work
+def redact_video(detector: Detector, options: Options, cover: Cover, source: Path, target: Output, threads: int) -> int:
+    container_format(target.path)  # a wrong name should fail before the long work
     tracker, rows = Tracker(), bytearray()
     blocks = _blocks(read_frames(source))
     for block, outcome in in_order(lambda block: _find_in_block(detector, options, block), blocks, threads, ahead=2):

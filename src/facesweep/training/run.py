@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from facesweep.io.writing import Output
 from facesweep.methods.base import Model
 from facesweep.models.model_file import read_model, write_model
 from facesweep.training.sampling.sampler import Sampler
@@ -28,7 +29,7 @@ class Run:
         return time.monotonic() > self.deadline
 
     def save(self, model: Model, step: int) -> None:
-        write_model(model, self.folder / f"{model.kind}-{step:05}.npz")
+        write_model(model, Output(self.folder / f"{model.kind}-{step:05}.npz", overwrite=True))
         (self.folder / f"{model.kind}-{step - 1:05}.npz").unlink(missing_ok=True)
 
     def restore(self, fresh: Kind) -> tuple[Kind, int]:

@@ -24,9 +24,9 @@ from facesweep.errors import DataError, ImageError, OutputError
 from facesweep.evaluation.table import as_table
 from facesweep.executors import attempt
 from facesweep.extras import require_extra
-from facesweep.io.atomic import replacing
 from facesweep.io.images import displayed_size
 from facesweep.io.text import listed
+from facesweep.io.writing import Output
 from facesweep.methods.registry import DEFAULT_METHOD, METHODS, Normalisation
 from facesweep.options import thread_count
 from facesweep.scan.window import Window
@@ -100,8 +100,7 @@ def checkpoint_folder(output: Path) -> Path:
 def check_output(output: Path, resume: bool, overwrite: bool) -> None:
     if output.suffix.lower() != ".npz":
         raise ValueError(f"{output}: a model's name must end in .npz")
-    if output.exists() and not overwrite:
-        raise OutputError(f"{output} exists. Choose another name, or add --overwrite")
+    Output(output, overwrite).check()
     if checkpoint_folder(output).exists() and not (resume or overwrite):
         raise OutputError(
             f"{output} has an unfinished run. Add --resume to go on with it, or --overwrite to start again"
@@ -126,8 +125,7 @@ def _checkpoints(output: Path | None, fingerprint: str, resume: bool) -> Iterato
             shutil.rmtree(folder)
         elif folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
             raise OutputError(f"{folder} exists and is not a checkpoint")
-        with replacing(record) as draft:
-            draft.write_text(fingerprint)
+        Output(record).write(fingerprint.encode())
     try:
         yield folder
     except BaseException:
@@ -255,7 +253,6 @@ def train(
         model = replace(model, label=label, description=text, mean_object=mean_object)
         detector = Detector(model, path.stem if path else "model")
         if path is not None:
-            check_output(path, True, overwrite)  # it may have appeared meanwhile
-            detector.save(path)
+            detector.save(path, overwrite=overwrite)
     log.info(as_table([evaluation]))
     return detector

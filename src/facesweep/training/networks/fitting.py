@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from facesweep.extras import require_extra
-from facesweep.io.atomic import replacing
+from facesweep.io.writing import Output
 from facesweep.methods.network import HIGHEST, INPUT_DEVIATION, INPUT_MEAN, OUTPUTS, Layer, Network
 from facesweep.simd.target import FEATURES
 from facesweep.threads import spans
@@ -157,7 +157,7 @@ def train_network(
         examples = random.choice(crops.pixels, 1024)
         network = quantised(module, source, examples)
         state = {"module": module.state_dict(), "optimisers": [o.state_dict() for o in optimisers], "done": number + 1}
-        with replacing(checkpoint) as draft:
+        with Output(checkpoint, overwrite=True).draft() as draft:
             torch.save(state | {"examples": torch.from_numpy(examples)}, draft)
         log.info(f"Round {number + 1} of {plan.rounds}: loss {loss:.4f}")
     assert network is not None
