@@ -1,3 +1,5 @@
+import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,15 @@ from facesweep.simd import padded_copy
 
 FACE = np.array([178.0, 62, 272, 178])
 """Where the face is in the sample photo."""
+COMMAND = [sys.executable, "-m", "facesweep"]
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def files_in(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file())
 
 
 def slow_except(values, *quick):

@@ -1,6 +1,5 @@
 import csv
 import io
-import json
 import os
 import shutil
 import subprocess
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from helpers import COMMAND, files_in, records
 from PIL import Image
 
 import facesweep
@@ -18,15 +18,6 @@ from facesweep import extras
 from facesweep.models.catalogue import bundled_models
 
 SAMPLE = facesweep.sample_photo()
-COMMAND = [sys.executable, "-m", "facesweep"]
-
-
-def records(text):
-    return [json.loads(line) for line in text.splitlines()]
-
-
-def files_in(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file())
 
 
 @pytest.fixture

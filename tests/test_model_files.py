@@ -54,7 +54,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 
     monkeypatch.setattr(np, "savez_compressed", fill_the_disk)
     with pytest.raises(facesweep.OutputError, match="No space"):
-        facesweep.load("hog").save(path)
+        facesweep.load("hog").save(path, overwrite=True)
     assert finds(facesweep.detect(facesweep.sample_photo(), path)) and len(list(tmp_path.iterdir())) == 1
 
 

@@ -6,44 +6,50 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from facesweep.detections import Detection, Detections
+from facesweep.io.appearance import in_colour, on_white, read_picture
 from facesweep.io.images import ImageSource, read_pixels
 
 _GREEN, _YELLOW = (40, 220, 90), (255, 220, 0)
 
 
-def _picture(image: ImageSource, bgr: bool) -> Image.Image:
-    pixels = read_pixels(image)
-    return Image.fromarray(pixels[..., ::-1] if bgr and isinstance(image, np.ndarray) and pixels.ndim == 3 else pixels)
+def _picture(image: ImageSource, bgr: bool, alpha: bool) -> Image.Image:
+    if bgr and isinstance(image, np.ndarray) and (pixels := read_pixels(image)).ndim == 3:
+        return Image.fromarray(pixels[..., ::-1])
+    picture = read_picture(image)
+    return picture if alpha else on_white(picture)
 
 
 def _each(detections: Detections | Detection) -> Iterable[Detection]:
     return [detections] if isinstance(detections, Detection) else detections
 
 
-def draw(image: ImageSource, detections: Detections | Detection, *, bgr: bool = False) -> Image.Image:
-    """Draw each detection's box, score, track number and landmarks.
+def draw(
+    image: ImageSource, detections: Detections | Detection, *, bgr: bool = False, alpha: bool = False
+) -> Image.Image:
+    """Draw each detection's box, class, score, track number and landmarks.
 
     Args:
         image: The image that was given to `detect`.
         detections: All that it gave, some of them, or one.
         bgr: Whether an array's channels are in OpenCV's order.
+        alpha: Keep a file's transparency, in an alpha channel. By default it becomes white, which a JPEG can hold.
 
     Returns:
-        An upright copy in RGB, whatever `bgr` is.
+        An upright copy in RGB, whatever `bgr` is. Its `info` has the file's `icc_profile` and `dpi`.
 
     Example:
         >>> photo = facesweep.sample_photo()
         >>> facesweep.draw(photo, facesweep.detect(photo)).save("drawn.jpg")
     """
-    picture = _picture(image, bgr).convert("RGB")
+    picture = in_colour(_picture(image, bgr, alpha))
     pen = ImageDraw.Draw(picture)
     thickness = max(2, round(max(picture.size) / 500))
     font = ImageFont.load_default(6 * thickness)
-    for x, y, width, height, score, _, track, landmarks in _each(detections):
+    for x, y, width, height, score, _, track, landmarks, class_name in _each(detections):
         pen.rectangle((x, y, x + width, y + height), outline=_GREEN, width=thickness)
         for point in [] if landmarks is None else landmarks.tolist():
             pen.circle(point, max(1, min(1.5 * thickness, height / 30)), _YELLOW)  # dots must not hide a small face
-        label = f"{score:.2f}" if track is None else f"#{track} {score:.2f}"
+        label = " ".join([*(class_name or "").split(), *[f"#{track}"] * (track is not None), f"{score:.2f}"])
         pen.text((x, max(y - 7 * thickness, 0)), label, _GREEN, font, stroke_width=1, stroke_fill="black")
     return picture
 
@@ -69,6 +75,7 @@ def crop(
     size: int | None = None,
     *,
     bgr: bool = False,
+    alpha: bool = False,
 ) -> list[Image.Image]:
     """Cut each detection out of its image.
 
@@ -78,9 +85,11 @@ def crop(
         margin: Added on every side, as a share of the box.
         size: Make the crops squares of this many pixels. They are moved into the image, never padded or stretched.
         bgr: Whether an array's channels are in OpenCV's order.
+        alpha: Keep a file's transparency, in an alpha channel. By default it becomes white, which a JPEG can hold.
 
     Returns:
-        A list, even for one detection, of pictures in RGB or grey, whatever `bgr` is.
+        A list, even for one detection, of pictures in RGB or grey, whatever `bgr` is. Their `info` has the file's
+        `icc_profile` and `dpi`.
 
     Example:
         >>> photo = facesweep.sample_photo()
@@ -90,5 +99,5 @@ def crop(
     """
     if not margin >= 0 or (size is not None and size < 1):
         raise ValueError(f"the margin must be 0 or more and the size 1 or more, not {margin} and {size}")
-    picture = _picture(image, bgr)
+    picture = _picture(image, bgr, alpha)
     return [_crop_one(picture, detection, margin, size) for detection in _each(detections)]

@@ -3,11 +3,12 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from facesweep.errors import FacesweepError
+from facesweep.memory import within_budget
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -15,14 +16,26 @@ _ITEMS_PER_REMOTE_TASK = 12
 
 
 def attempt(function: Callable[[Item], Outcome], item: Item) -> Outcome | FacesweepError:
-    try:
-        return function(item)
-    except FacesweepError as error:
-        return error.with_traceback(None)  # a traceback would keep the pixels alive
+    def task() -> Outcome | FacesweepError:
+        try:
+            return function(item)
+        except FacesweepError as error:
+            error.__context__ = None  # tracebacks would keep the pixels alive
+            return error.with_traceback(None)
+
+    return within_budget(task)
 
 
 def _attempt_all(function: Callable[[Item], Outcome], items: list[Item]) -> list[Outcome | FacesweepError]:
     return [attempt(function, item) for item in items]
+
+
+def _alone(executor: Executor, function: Callable[[Item], Outcome], item: Item) -> Outcome | FacesweepError:
+    future = executor.submit(attempt, function, item)
+    try:
+        return future.result()
+    except BrokenExecutor:
+        return FacesweepError("its worker process ended, either for lack of memory or by a crash")
 
 
 def in_order(
@@ -32,17 +45,28 @@ def in_order(
     executor: Executor | None = None,
     ahead: int = 4,
 ) -> Iterator[tuple[Item, Outcome | FacesweepError]]:
-    """Each item with its outcome or its error. Only `ahead` tasks for each worker are under way at once."""
+    """Each item with its outcome or its error. Only `ahead` tasks for each worker are under way at once.
+
+    If a worker dies and the executor still takes work, the items are tried one at a time, to find which was to blame.
+    """
     each = 1 if executor is None or isinstance(executor, ThreadPoolExecutor) else _ITEMS_PER_REMOTE_TASK
     source = iter(items)
     pending: deque[tuple[list[Item], Future[Any]]] = deque()
     with ExitStack() as stack:
         executor = executor or stack.enter_context(ThreadPoolExecutor(workers))
         stack.callback(lambda: [future.cancel() for _, future in pending])
+        is_recovering = False
         while True:
-            while len(pending) < ahead * workers and (chunk := list(itertools.islice(source, each))):
+            is_recovering &= bool(pending)
+            while (
+                not is_recovering and len(pending) < ahead * workers and (chunk := list(itertools.islice(source, each)))
+            ):
                 pending.append((chunk, executor.submit(_attempt_all, function, chunk)))
             if not pending:
                 return
             chunk, future = pending.popleft()
-            yield from zip(chunk, future.result(), strict=True)
+            try:
+                outcomes = future.result()
+            except BrokenExecutor:
+                is_recovering, outcomes = True, [_alone(executor, function, item) for item in chunk]
+            yield from zip(chunk, outcomes, strict=True)

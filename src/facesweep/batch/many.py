@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from facesweep.detections import Detections
 from facesweep.detector import Detector, ModelSource, load
-from facesweep.errors import FacesweepError
+from facesweep.errors import FacesweepError, blaming
 from facesweep.executors import in_order
-from facesweep.io.images import ImageSource
+from facesweep.io.images import ImageSource, name_of
 from facesweep.models.catalogue import DEFAULT_MODEL
 from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, Size, thread_count
 
@@ -31,10 +31,11 @@ class ImageResult(NamedTuple):
 
 
 def _detect_from(folder: Path, detector: Detector, options: Options, image: ImageSource) -> Detections:
-    # A worker in another process may have another working folder.
-    return detector.run(
-        folder / image if isinstance(image, str | os.PathLike) and folder != Path.cwd() else image, options
-    )
+    with blaming(name_of(image)):
+        # A worker in another process may have another working folder.
+        return detector.run(
+            folder / image if isinstance(image, str | os.PathLike) and folder != Path.cwd() else image, options
+        )
 
 
 def detect_many(

@@ -7,26 +7,62 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from functools import partial
+from typing import Any
 
 from facesweep.errors import FacesweepError
 from facesweep.executors import Item, Outcome, attempt, in_order
+from facesweep.io.writing import discard_drafts
+from facesweep.memory import Budget, use_budget
 
 _ITEMS_BEFORE_PROCESSES = 40
+_MOST_PROCESSES_ON_WINDOWS = 61
 
 
-def _start_worker() -> None:
+def _end_worker(*_: object) -> None:
+    discard_drafts()
+    os._exit(1)
+
+
+def _start_worker(budget: Budget) -> None:
     """A worker leaves Ctrl-C to its parent, and ends with it even if that is killed."""
 
     def end_with_parent() -> None:
         parent = multiprocessing.parent_process()
         assert parent is not None
         parent.join()
-        os._exit(1)
+        _end_worker()
 
+    use_budget(budget)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, _end_worker)
     threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+class _Processes(Executor):
+    """A pool of processes that share one memory budget, and that starts anew after one of them has died."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers = min(workers, _MOST_PROCESSES_ON_WINDOWS) if sys.platform == "win32" else workers
+        self._pool = self._new_pool()
+
+    def _new_pool(self) -> Executor:
+        # Forked workers start with their kernels loaded, but forking is safe only while no other thread runs.
+        may_fork = sys.platform == "linux" and threading.active_count() == 1
+        context = multiprocessing.get_context("fork" if may_fork else "spawn")
+        return ProcessPoolExecutor(self._workers, context, _start_worker, (Budget(context),))
+
+    def submit(self, function: Callable[..., Outcome], /, *args: Any, **keywords: Any) -> Future[Outcome]:
+        try:
+            return self._pool.submit(function, *args, **keywords)
+        except BrokenExecutor:
+            self._pool.shutdown()
+            self._pool = self._new_pool()
+            return self._pool.submit(function, *args, **keywords)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._pool.shutdown(wait, cancel_futures=cancel_futures)
 
 
 def _on_processes(
@@ -35,13 +71,8 @@ def _on_processes(
     """Threads do the first items, as they start at once. On small photos they wait for the GIL, so processes go on."""
     yield from in_order(function, itertools.islice(items, _ITEMS_BEFORE_PROCESSES), workers)
     for following in items:
-        # Forked workers start with their kernels loaded, but forking is safe only while no other thread runs.
-        start = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
-        try:
-            with ProcessPoolExecutor(workers, multiprocessing.get_context(start), _start_worker) as pool:
-                yield from in_order(function, itertools.chain([following], items), workers, pool)
-        except BrokenExecutor:
-            raise FacesweepError("a worker process was stopped. If memory ran out, try fewer --threads") from None
+        with _Processes(workers) as pool:
+            yield from in_order(function, itertools.chain([following], items), workers, pool)
 
 
 def each_file(

@@ -25,6 +25,8 @@ class _Commands(click.Group):
             raise
         except (FacesweepError, OSError) as error:
             raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
+        except MemoryError:
+            raise click.ClickException("there is not enough memory") from None
         finally:
             signal.signal(signal.SIGTERM, usual)
 

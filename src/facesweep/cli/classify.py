@@ -3,7 +3,8 @@
 import csv
 import itertools
 import json
-import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,11 @@ from facesweep.cli.messages import Progress, counted
 from facesweep.errors import FacesweepError
 from facesweep.io.folders import IMAGE_SUFFIXES
 from facesweep.io.text import as_csv_path, printable
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from facesweep.batch.inputs import Input
 
 
 @click.command("classify")
@@ -25,18 +31,24 @@ def command(paths: tuple[str, ...], model: str, layout: str) -> None:
     from facesweep.io.images import read_pixels
 
     detector, progress, accepted = load(model), Progress(), 0
-    sources = Inputs(paths).find(IMAGE_SUFFIXES, progress.fail, progress.skip, shared.listed_paths())
-    table = csv.writer(sys.stdout, lineterminator="\n")
+    sources = Inputs(paths, IMAGE_SUFFIXES, listed=shared.listed_paths()).find(progress.fail, progress.skip)
+    table = csv.writer(shared.stdout(layout), lineterminator="\n")
     if layout == "csv":
         table.writerow(["image", "score"])
-    while batch := list(itertools.islice(sources, 64)):
-        crops = {}
+
+    def read(batch: list["Input"], names: list[str]) -> Iterator["np.ndarray"]:
+        """One at a time, as any of them may be huge."""
         for source in batch:
             try:
-                crops[source.name] = read_pixels(source.name)
+                yield read_pixels(source.name)
+                names.append(source.name)
             except FacesweepError as error:
                 progress.fail(error)
-        for name, score in zip(crops, detector.classify(crops.values()).round(6).tolist(), strict=True):
+
+    while batch := list(itertools.islice(sources, 64)):
+        names: list[str] = []
+        scores = detector.classify(read(batch, names)).round(6).tolist()
+        for name, score in zip(names, scores, strict=True):
             if layout == "csv":
                 table.writerow([as_csv_path(name), score])
             else:

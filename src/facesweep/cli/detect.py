@@ -1,10 +1,9 @@
 """facesweep detect"""
 
 import itertools
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,34 +11,55 @@ import click
 
 from facesweep.cli import shared
 from facesweep.cli.messages import Progress, counted
-from facesweep.errors import FacesweepError
-from facesweep.io.folders import IMAGE_SUFFIXES, is_video
+from facesweep.errors import FacesweepError, blaming, naming
+from facesweep.io.folders import IMAGE_SUFFIXES, is_pipe_or_device, is_video
 from facesweep.io.results import RESULT_FORMATS, Record, Schema, default_format
+from facesweep.io.writing import Output
+from facesweep.models.catalogue import locate_model
 from facesweep.options import Options, Size, thread_count
 
 if TYPE_CHECKING:
     from facesweep.batch.inputs import Input
     from facesweep.batch.job import DetectionJob
+    from facesweep.batch.journal import Journal
 
 
 def _records(
-    job: "DetectionJob", sources: Iterable["Input"], workers: int, executor: Executor | None, progress: Progress
-) -> Iterator[Record]:
+    job: "DetectionJob",
+    sources: Iterable["Input"],
+    workers: int,
+    executor: Executor | None,
+    progress: Progress,
+    journal: "Journal | None",
+) -> Generator[Record, None, None]:
     from facesweep.batch.workers import each_file
+
+    def end(source: "Input", outcome: int | FacesweepError) -> None:
+        if isinstance(outcome, FacesweepError):
+            progress.fail(outcome)
+        if journal:
+            journal.close_entry(source, outcome if isinstance(outcome, int) else None)
 
     for are_videos, run in itertools.groupby(sources, lambda source: is_video(source.name)):
         if are_videos:
             for source in run:
+                frames = 0
                 try:
-                    yield from job.video(source, workers)
+                    with blaming(source.name):
+                        for record in job.video(source, workers):
+                            yield record
+                            frames += 1
                 except FacesweepError as error:
-                    progress.fail(error)
+                    end(source, error)
+                else:
+                    end(source, frames)
             continue
-        for _, outcome in each_file(job.photo, run, workers, executor, pickles=True):
+        for source, outcome in each_file(job.photo, run, workers, executor, pickles=True):
             if isinstance(outcome, FacesweepError):
-                progress.fail(outcome)
+                end(source, naming(source.name, outcome))
             else:
                 yield outcome
+                end(source, 1)
 
 
 @click.command("detect")
@@ -58,7 +78,7 @@ def _records(
     show_default="table, or by the name of --output",
 )
 @click.option("--output", "-o", type=shared.FILE, help="Write the results here, not to stdout.")
-@click.option("--resume", is_flag=True, help="Go on with a JSON lines --output, from where it stopped.")
+@click.option("--resume", is_flag=True, help="Do only what a JSON lines --output lacks, or what has changed.")
 @click.option("--draw", type=shared.FOLDER, help="Write copies with the boxes drawn into this folder.")
 @click.option("--crop", type=shared.FOLDER, help="Write each object as a picture into this folder.")
 @click.option("--crop-margin", type=click.FloatRange(0, 10), default=0.0, help="Added on each side, in box sizes.")
@@ -88,27 +108,34 @@ def command(
 
     A PATH of - reads paths from stdin, one a line, and camera:0 is the first camera.
     """
-    from facesweep.batch.cluster import dask_executor
     from facesweep.batch.inputs import Inputs
     from facesweep.batch.job import DetectionJob
+    from facesweep.batch.journal import Journal
+    from facesweep.batch.outputs import Outputs, settings_digest
     from facesweep.detector import load
-    from facesweep.io.resuming import prepare_to_resume
 
     layout = layout or default_format(output)
     draw, crop = (folder and folder.absolute() for folder in (draw, crop))
-    with shared.usage_errors():
-        options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations)
-        inputs = Inputs(paths, [folder for folder in (draw, crop) if folder])
-    if resume and (output is None or layout != "jsonl"):
-        raise click.UsageError("--resume needs an --output in the jsonl format.")
+    if resume and (output is None or layout != "jsonl" or is_pipe_or_device(output)):
+        raise click.UsageError("--resume needs an --output file in the jsonl format.")
     if output and (output.suffix.lower() in IMAGE_SUFFIXES or is_video(output)):
         raise click.UsageError("--output takes the results as text. For pictures, use --draw or --crop.")
-    target = output and shared.checked_output(output, overwrite or resume, *paths, model)
+    # Before anything is replaced, every input has to be known.
+    is_replacing = (overwrite and (draw or crop)) or ((overwrite or resume) and output and output.is_file())
+    listed = list(shared.listed_paths()) if is_replacing and "-" in paths else shared.listed_paths()
+    with shared.usage_errors():
+        options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations)
+        inputs = Inputs(paths, IMAGE_SUFFIXES, [folder for folder in (draw, crop) if folder], listed)
+    model_file = locate_model(model)
+    if output and not is_pipe_or_device(output):
+        originals = (source.path for source in inputs.find()) if is_replacing else ()
+        shared.checked_output(output, overwrite or resume, model_file, others=originals)
     detector = load(model).with_scale_step(scale_step)
-    job = DetectionJob(detector, options, inputs, draw, crop, crop_margin, crop_size, overwrite)
-    done = prepare_to_resume(output) if resume and output and output.exists() else set()
-    progress, detected = Progress(), 0
-    sources = inputs.find(IMAGE_SUFFIXES, progress.fail, progress.skip, shared.listed_paths())
+    settings = settings_digest(model_file, options, scale_step, crop_margin, crop_size)
+    outputs = Outputs.of(inputs, settings, overwrite, resume)
+    job = DetectionJob(detector, options, outputs, draw, crop, crop_margin, crop_size)
+    progress, detected, journal = Progress(), 0, None
+    sources = inputs.find(progress.fail, progress.skip)
     schema = Schema(detector.model.label, detector.landmark_names, options.rotations, any(map(is_video, paths)))
 
     def counting(records: Iterable[Record]) -> Iterator[Record]:
@@ -119,10 +146,21 @@ def command(
             progress.advance()
 
     with ExitStack() as stack:
-        executor, workers = (
-            stack.enter_context(dask_executor(scheduler)) if scheduler else (None, thread_count(threads))
-        )
-        file = stack.enter_context(target.stream(append=resume)) if target else sys.stdout
-        pending = (source for source in sources if source.name not in done)
-        RESULT_FORMATS[layout].write(counting(_records(job, pending, workers, executor, progress)), schema, file)
+        executor, workers = None, thread_count(threads)
+        if scheduler:
+            from facesweep.batch.cluster import dask_executor
+
+            executor, workers = stack.enter_context(dask_executor(scheduler))
+        if output is None:
+            file = shared.stdout(layout)
+        elif layout == "jsonl" and not is_pipe_or_device(output):
+            journal = Journal(Output(output, overwrite), settings_digest(model_file, settings, draw, crop))
+            file = stack.enter_context(journal.opened(inputs.find() if resume else None))
+            sources = journal.unfinished(sources)
+        else:
+            target = Output(output, overwrite)
+            file = stack.enter_context(target.stream() if RESULT_FORMATS[layout].streams else target.text())
+        records = stack.enter_context(closing(_records(job, sources, workers, executor, progress, journal)))
+        RESULT_FORMATS[layout].write(counting(records), schema, file)
+    progress.finished_before = journal.passed_over if journal else 0
     progress.finish(f"Found {counted(detected, detector.model.label)} in {counted(progress.done, 'image')}.")

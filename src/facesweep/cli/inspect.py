@@ -19,7 +19,7 @@ def command(model: str, output: Path | None, overwrite: bool) -> None:
     from facesweep.io.pictures import write_picture
     from facesweep.models.catalogue import locate_model
 
-    target = output and shared.checked_output(output, overwrite, locate_model(model))
+    target = None if output is None else shared.checked_output(output, overwrite, locate_model(model))
     detector = load(model)
     for line in describe(detector.model):
         click.echo(printable(line))

@@ -33,7 +33,7 @@ class Progress:
     """Counts a job's work and failures, on one line of a terminal or now and then in a log."""
 
     def __init__(self) -> None:
-        self.done = self.failed = self.skipped = 0
+        self.done = self.failed = self.skipped = self.finished_before = 0
         self._interval = 0.25 if sys.stderr.isatty() else 10.0
         self._started = self._shown = time.monotonic()
 
@@ -56,9 +56,11 @@ class Progress:
 
     def finish(self, summary: str) -> None:
         """Say how it went, and exit with 1 if anything failed."""
-        parts = [summary, *([f"{counted(self.failed, 'file')} failed."] if self.failed else [])]
-        say(
-            " ".join(parts + ([f"Passed over {counted(self.skipped, 'file')} of other types."] if self.skipped else []))
-        )
+        notes = [
+            (self.finished_before, "An earlier run finished {}."),
+            (self.failed, "{} failed."),
+            (self.skipped, "Passed over {} of other types."),
+        ]
+        say(" ".join([summary, *(note.format(counted(files, "file")) for files, note in notes if files)]))
         if self.failed:
             raise click.exceptions.Exit(1)

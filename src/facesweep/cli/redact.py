@@ -8,9 +8,10 @@ import click
 
 from facesweep.cli import shared
 from facesweep.cli.messages import Progress, counted
-from facesweep.errors import FacesweepError
+from facesweep.errors import FacesweepError, blaming
 from facesweep.io.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_video
 from facesweep.io.text import printable
+from facesweep.models.catalogue import locate_model
 from facesweep.options import (
     REDACTION_MIN_SIZE,
     REDACTION_THRESHOLD,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 @shared.threshold(REDACTION_THRESHOLD)
 @shared.rotations(True)
 @shared.threads
+@click.option("--resume", is_flag=True, help="Pass over the files whose copies are finished.")
 @shared.overwrite
 def command(
     source: str,
@@ -45,6 +47,7 @@ def command(
     margin: float,
     model: str,
     threads: int | None,
+    resume: bool,
     overwrite: bool,
     min_size: Size,
     threshold: float,
@@ -54,7 +57,8 @@ def command(
 
     It lists each file with the number of faces that it covered. Look through the result: no detector finds them all.
     """
-    from facesweep.batch.inputs import Inputs, output_path
+    from facesweep.batch.inputs import Inputs
+    from facesweep.batch.outputs import Outputs, copy_path, settings_digest
     from facesweep.batch.workers import each_file
     from facesweep.detector import load
     from facesweep.io.pictures import FORMATS
@@ -64,30 +68,29 @@ def command(
     into_folder = Path(source).is_dir() or output.is_dir()
     with shared.usage_errors():
         options, cover = redaction_options(min_size, threshold, rotations), Cover(style, margin)
-        inputs = Inputs([source], [output] * into_folder)
+        inputs = Inputs([source], IMAGE_SUFFIXES | VIDEO_SUFFIXES, [output] * into_folder)
     redactor, progress = Redactor(load(model), options, cover), Progress()
+    outputs = Outputs.of(inputs, settings_digest(locate_model(model), options, cover), overwrite, resume)
 
-    def redact(file: "Input", threads: int = 1) -> int:
-        target = output
-        if into_folder and is_video(file.path):
-            from facesweep.io.video import CONTAINERS
-
-            target = output_path(file, output, CONTAINERS, ".mp4")
-        elif into_folder:
-            target = output_path(file, output, FORMATS, ".jpg")
-        inputs.protect(target)
-        return redactor(Path(file.name), target, threads, overwrite)
+    def redact(file: "Input", threads: int = 1) -> int | None:
+        with blaming(file.name):
+            path = copy_path(file, output, FORMATS) if into_folder else output
+            target = outputs.claim(path, file, outputs.mark(file))
+            return None if target is None else redactor(Path(file.name), target, threads)
 
     covered = without = 0
-    files = inputs.find(IMAGE_SUFFIXES | VIDEO_SUFFIXES, progress.fail, progress.skip)
     # Photos share the cores, and each video gets them all.
-    for _, run in itertools.groupby(files, lambda file: is_video(file.path) and file.path):
+    for _, run in itertools.groupby(
+        inputs.find(progress.fail, progress.skip), lambda file: is_video(file.path) and file.path
+    ):
         for file, outcome in each_file(redact, run, thread_count(threads)):
             if isinstance(outcome, FacesweepError):
                 progress.fail(outcome)
-                continue
-            click.echo(f"{outcome or 'none':>5}  {printable(file.name)}")
-            covered, without = covered + outcome, without + (outcome == 0)
-            progress.advance()
+            elif outcome is None:
+                progress.finished_before += 1
+            else:
+                click.echo(f"{outcome or 'none':>5}  {printable(file.name)}")
+                covered, without = covered + outcome, without + (outcome == 0)
+                progress.advance()
     noun = redactor.detector.model.label
     progress.finish(f"Covered {counted(covered, noun)} in {counted(progress.done, 'file')}; {without:,} had none.")

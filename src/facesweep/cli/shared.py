@@ -1,11 +1,13 @@
 """Options that several commands have."""
 
+import io
+import itertools
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -32,7 +34,6 @@ model = click.option(
 )
 threads = click.option("--threads", type=click.IntRange(1), show_default="every core", help="Threads to use.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace files that exist. An input is never replaced.")
-class_name = click.option("--class", "class_name", help="The class to use, if the labels have several.")
 max_size = click.option(
     "--max-size", type=_size, metavar="SIZE", help="The largest object height to scan for, likewise."
 )
@@ -64,11 +65,18 @@ def usage_errors() -> Iterator[None]:
         raise click.UsageError(str(error)) from None
 
 
-def checked_output(path: Path, overwrite: bool, *inputs: str | Path) -> Output:
-    output = Output(path, overwrite, InputFiles(inputs))
+def checked_output(path: Path, overwrite: bool, *inputs: str | Path, others: Iterable[Path] = ()) -> Output:
+    """`others` are inputs too, of which there may be too many to keep."""
     with usage_errors():
-        output.check()
-    return output
+        Output(path, overwrite, InputFiles(itertools.chain(inputs, others))).check()
+    return Output(path, overwrite, InputFiles(inputs))
+
+
+def stdout(layout: str) -> TextIO:
+    """CSV is for programs, so it is in UTF-8 whatever the terminal's encoding is."""
+    if layout == "csv" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    return sys.stdout
 
 
 def listed_paths() -> Iterator[str]:

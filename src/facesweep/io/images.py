@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -11,7 +11,9 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from facesweep.errors import ImageError
+from facesweep.errors import ImageError, cause_of
+from facesweep.io.jpeg import decode_unended
+from facesweep.memory import reserve
 
 ImageSource: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes | bytearray | memoryview | Image.Image | np.ndarray
 
@@ -48,6 +50,14 @@ def check_size(width: int, height: int) -> None:
         raise ImageError(f"{width}×{height} is more than the limit of {MOST_PIXELS // 10**6} megapixels")
     if not width or not height:
         raise ImageError(f"it has no pixels ({width}×{height})")
+
+
+def _check_not_raw(image: Image.Image) -> None:
+    """A camera's raw file is a TIFF whose first page is a preview."""
+    tags = getattr(image, "tag_v2", {})
+    is_preview = ExifTags.Base.SubIFDs in tags and tags.get(ExifTags.Base.NewSubfileType, 0) & 1
+    if is_preview or ExifTags.Base.DNGVersion in tags:
+        raise ImageError("it is a camera's raw file, of which only a preview can be read. Export a JPEG or a TIFF")
 
 
 def _open(file: IO[bytes]) -> Image.Image:
@@ -87,6 +97,10 @@ def _as_file(source: Any) -> IO[bytes]:
 @contextmanager
 def opened(source: ImageSource) -> Iterator[Image.Image]:
     """The undecoded image. Any failure inside the block becomes an ImageError that names it."""
+    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview | Image.Image) and not hasattr(
+        source, "read"
+    ):
+        raise TypeError(f"an image is a path, a file, bytes, a Pillow image or an array, not {type(source).__name__}")
     name = name_of(source)
     try:
         if isinstance(source, Image.Image):
@@ -98,6 +112,7 @@ def opened(source: ImageSource) -> Iterator[Image.Image]:
                 file = io.BytesIO(file.read())
             with _open(file) as image:
                 check_size(*image.size)
+                _check_not_raw(image)
                 yield image
     except UnidentifiedImageError:
         raise ImageError(f"{name}: it is not an image in a known format, or its header is damaged") from None
@@ -106,8 +121,7 @@ def opened(source: ImageSource) -> Iterator[Image.Image]:
     except ImageError as error:
         raise ImageError(f"{name}: {error}") from None
     except Exception as error:  # each decoder has its own ways to fail
-        cause = getattr(error, "strerror", None) or f"it cannot be decoded ({str(error).strip()})"
-        raise ImageError(f"{name}: {cause}") from None
+        raise ImageError(f"{name}: {cause_of(error, 'it cannot be decoded')}") from None
 
 
 def _as_bytes(values: np.ndarray) -> np.ndarray:
@@ -145,26 +159,69 @@ def _from_array(array: np.ndarray) -> np.ndarray:
         raise ImageError(f"image array: {error}") from None
 
 
+def exif_of(image: Image.Image) -> Image.Exif:
+    """The EXIF block alone. Pillow's own answer mixes in an orientation from XMP, which viewers ignore."""
+    bare = Image.Image()
+    bare.info = {key: image.info[key] for key in ("exif", "Raw profile type exif") if key in image.info}
+    with suppress(Exception):  # a damaged block does not make the pixels any worse
+        return bare.getexif()
+    return Image.Exif()
+
+
 def _orientation(image: Image.Image) -> int:
-    return image.getexif().get(ExifTags.Base.Orientation, 1)
+    """The turn that is left to do after decoding. TIFF and HEIF are turned as they are decoded."""
+    with suppress(Exception):  # a tag is parsed only when it is asked for
+        if hasattr(image, "tag_v2") and "xmp" in image.info and ExifTags.Base.Orientation not in image.tag_v2:
+            by_xmp = image.getexif().get(ExifTags.Base.Orientation, 1)  # Pillow will obey it, so it is undone
+            return {6: 8, 8: 6}.get(by_xmp) or by_xmp
+        return exif_of(image).get(ExifTags.Base.Orientation, 1)
+    return 1
+
+
+def is_sideways(image: Image.Image) -> bool:
+    return _orientation(image) in _SIDEWAYS
+
+
+def file_contents(image: Any) -> bytes:
+    """The file of an image that has not been decoded."""
+    return _contents(image.fp)
+
+
+def _decoded(image: Image.Image) -> Image.Image:
+    reserve(image.width * image.height)
+    try:
+        image.load()
+    except OSError:
+        if image.format != "JPEG" or not (
+            whole := decode_unended(file_contents(image), image.size, "progressive" in image.info)
+        ):
+            raise
+        return whole
+    return image
 
 
 def upright(image: Image.Image) -> Image.Image:
-    image.load()  # TIFF and HEIF are turned as they are decoded
+    if image.format == "PNG":
+        _decoded(image)  # its EXIF may follow its pixels
     turn = _UPRIGHTING.get(_orientation(image))
+    image = _decoded(image)
     return image if turn is None else image.transpose(turn)
 
 
 def displayed_size(source: ImageSource) -> tuple[int, int]:
     """Width and height, from the header where that is enough."""
     with opened(source) as image:
-        # Pillow reports a TIFF's size as it is displayed.
-        is_sideways = image.format != "TIFF" and _orientation(image) in _SIDEWAYS
-        return (image.height, image.width) if is_sideways else image.size
+        if image.format == "PNG" and "exif" not in image.info:
+            _decoded(image)  # its EXIF may follow its pixels
+        return (image.height, image.width) if is_sideways(image) else image.size
+
+
+def is_deep(image: Image.Image) -> bool:
+    return image.mode in ("I", "F") or image.mode.startswith("I;16")
 
 
 def pixels_of(image: Image.Image) -> np.ndarray:
-    if image.mode in ("I", "F") or image.mode.startswith("I;16"):
+    if is_deep(image):
         return _as_bytes(np.asarray(image))
     if image.has_transparency_data:
         return _without_alpha(image.convert("RGBA"))
@@ -181,17 +238,14 @@ def read_reduced(
     if isinstance(source, np.ndarray):
         pixels = _from_array(source)
         return pixels, (pixels.shape[1], pixels.shape[0])
-    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview | Image.Image) and not hasattr(
-        source, "read"
-    ):
-        raise TypeError(f"an image is a path, a file, bytes, a Pillow image or an array, not {type(source).__name__}")
     with opened(source) as image:
         width, height = image.size
         reduction = most_reduction(width, height)
         if reduction >= 2 and image is not source and image.format in ("JPEG", "MPO"):
+            if "progressive" in image.info:
+                reserve(width * height)  # its decoder holds every coefficient, whatever the reduction
             image.draft(None, (max(1, int(width / reduction)), max(1, int(height / reduction))))
-            is_sideways = _orientation(image) in _SIDEWAYS
-            return pixels_of(upright(image)), (height, width) if is_sideways else (width, height)
+            return pixels_of(upright(image)), (height, width) if is_sideways(image) else (width, height)
         shown = upright(image)
         return pixels_of(shown), shown.size
 

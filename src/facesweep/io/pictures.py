@@ -1,14 +1,17 @@
-"""Writing pictures that carry nothing but their pixels, a colour profile and our name."""
+"""Writing pictures that carry nothing but what they look like, and our mark."""
 
 import io
+import struct
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, PngImagePlugin
 
 from facesweep.errors import ImageError, OutputError
-from facesweep.io.images import opened
+from facesweep.io.appearance import in_srgb, on_white
+from facesweep.io.images import exif_of, opened
+from facesweep.io.looping import loop_setting, set_avif_plays
 from facesweep.io.writing import Output
 
 FORMATS = {
@@ -27,7 +30,8 @@ def picture_mark(path: Path) -> str:
     """The `Output.mark` that it was written with, if any."""
     try:
         with opened(path) as image:
-            return str(image.getexif().get(ExifTags.Base.Software) or image.info.get("comment", b"").decode("latin-1"))
+            tags = getattr(image, "tag_v2", None) or exif_of(image)
+            return str(tags.get(ExifTags.Base.Software) or image.info.get("comment", b"").decode("latin-1"))
     except ImageError:
         return ""
 
@@ -38,19 +42,64 @@ def picture_format(path: Path) -> str:
     return FORMATS[path.suffix.lower()]
 
 
-def write_picture(frames: Sequence[Image.Image], output: Output, **settings: Any) -> None:
-    """Write a still picture, an animation or pages, in the format that the name says."""
-    kind, exif = picture_format(output.path), Image.Exif()
-    exif[ExifTags.Base.Software] = output.mark
-    settings |= {"comment": output.mark} if kind == "GIF" else {"exif": exif}
-    settings |= {"compression": "tiff_adobe_deflate"} if kind == "TIFF" else {"quality": 92, "compress_level": 3}
-    if len(frames) > 1:
+def _fitted(picture: Image.Image, kind: str) -> Image.Image:
+    """What looks the same in a format that lacks transparency, profiles or grey."""
+    if kind == "JPEG":
+        return on_white(picture)
+    is_stored_as_rgb = (kind, picture.mode) in (("WEBP", "L"), ("WEBP", "LA"), ("AVIF", "LA"), ("GIF", "LA"))
+    return in_srgb(picture) if is_stored_as_rgb or (kind == "GIF" and "icc_profile" in picture.info) else picture
+
+
+def _png_colour_chunks(info: dict[Any, Any]) -> PngImagePlugin.PngInfo:
+    chunks = PngImagePlugin.PngInfo()
+    for name, values in ((b"gAMA", [info["gamma"]] if "gamma" in info else []), (b"cHRM", info.get("chromaticity"))):
+        if values:
+            chunks.add(name, b"".join(round(value * 100_000).to_bytes(4) for value in values))
+    if "srgb" in info:
+        chunks.add(b"sRGB", bytes([info["srgb"]]))
+    return chunks
+
+
+def _settings(picture: Image.Image, kind: str, mark: str) -> dict[str, Any]:
+    if kind == "GIF":
+        return {"comment": mark}
+    exif, tags = Image.Exif(), ExifTags.Base
+    exif[tags.Software] = mark
+    settings = {"exif": exif, "icc_profile": picture.info.get("icc_profile")}
+    if dpi := picture.info.get("dpi"):
+        settings["dpi"] = dpi
+        if kind in ("WEBP", "AVIF"):
+            exif.update({tags.XResolution: dpi[0], tags.YResolution: dpi[1], tags.ResolutionUnit: 2})
+    if kind == "PNG":
+        return settings | {"compress_level": 3, "pnginfo": _png_colour_chunks(picture.info)}
+    return settings | ({"compression": "tiff_adobe_deflate"} if kind == "TIFF" else {"quality": 92})
+
+
+def _encode(frames: Sequence[Image.Image], kind: str, mark: str) -> memoryview:
+    first, *others = frames = [_fitted(frame, kind) for frame in frames]
+    settings, plays = _settings(first, kind, mark), first.info.get("plays", 1)
+    if others and kind == "TIFF":
+        for page in others:
+            page.encoderinfo = _settings(page, kind, mark)
+    elif others:
         if kind == "JPEG":
-            raise OutputError(f"{output.path}: a JPEG cannot hold {len(frames)} frames or pages")
-        settings |= {"save_all": True, "append_images": frames[1:]}
+            raise ValueError(f"a JPEG cannot hold {len(frames)} frames or pages")
+        if any(frame.size != first.size for frame in others):
+            raise ValueError("only a TIFF can hold pages of different sizes")
+        settings["duration"] = [round(frame.info.get("duration", 0)) for frame in frames]
+        settings |= {"loop": loop_setting(kind, plays)} | ({"disposal": 2} if kind == "GIF" else {})
     encoded = io.BytesIO()  # given a real file, Pillow overlooks a full disk
+    first.save(encoded, kind, save_all=bool(others), append_images=others, **settings)
+    if others and plays and kind == "AVIF":
+        set_avif_plays(encoded.getbuffer(), plays)
+    return encoded.getbuffer()
+
+
+def write_picture(frames: Sequence[Image.Image], output: Output) -> None:
+    """Write a still, an animation or pages, as `io.appearance` reads them, in the format that the name says."""
+    kind = picture_format(output.path)
     try:
-        frames[0].save(encoded, kind, **settings)
-    except (OSError, ValueError, RuntimeError) as error:  # such as a size that the format cannot hold
+        encoded = _encode(frames, kind, output.mark)
+    except (OSError, ValueError, RuntimeError, struct.error) as error:  # such as a size that the format cannot hold
         raise OutputError(f"{output.path}: it cannot be written ({error})") from None
-    output.write(encoded.getbuffer())
+    output.write(encoded)

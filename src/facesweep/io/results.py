@@ -44,7 +44,7 @@ def write_table(records: Iterable[Record], schema: Schema, file: TextIO) -> None
     widths = [_CELL_WIDTH] * len(columns) + [max(_POINT_WIDTH, len(name)) for name in names]
 
     def write_line(cells: list[str], image: str) -> None:
-        print(*map(str.rjust, cells, widths), "", printable(image), file=file, flush=True)
+        print(*map(str.rjust, cells, widths), "", printable(image), file=file)
 
     for number, record in enumerate(records):
         if not number:
@@ -53,6 +53,7 @@ def write_table(records: Iterable[Record], schema: Schema, file: TextIO) -> None
             cells = [f"{row[key]:.{2 if key in ('score', 'time') else 0}f}" if key in row else "-" for key in columns]
             points = [f"{x:.0f},{y:.0f}" for x, y in row.get("landmarks", [])] or ["-"] * len(names)
             write_line(cells + points, record["image"])
+        file.flush()
 
 
 def write_jsonl(records: Iterable[Record], schema: Schema, file: TextIO) -> None:
@@ -109,13 +110,15 @@ class ResultFormat(NamedTuple):
     write: Callable[[Iterable[Record], Schema, TextIO], None]
     suffix: str
     """An output with this suffix is in this format, unless another is asked for."""
+    streams: bool = True
+    """Whether what is written so far can be read, as long as it ends with a whole record."""
 
 
 RESULT_FORMATS = {
     "table": ResultFormat(write_table, ".txt"),
     "jsonl": ResultFormat(write_jsonl, ".jsonl"),
     "csv": ResultFormat(write_csv, ".csv"),
-    "coco": ResultFormat(write_coco, ".json"),
+    "coco": ResultFormat(write_coco, ".json", streams=False),
 }
 """Where an output format is registered. The command's help reads this, so this module must not import NumPy."""
 

@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import TextIO
 
 from facesweep.errors import FacesweepError, OutputError
+from facesweep.io.folders import is_pipe_or_device
 
 MARK = "facesweep"
 """Pictures and videos name us as their software, which tells them from the user's originals."""
+_drafts: set[Path] = set()
 
 
 def is_same_file(first: str | os.PathLike[str], second: str | os.PathLike[str]) -> bool:
@@ -49,7 +51,7 @@ class Output:
     @property
     def is_device(self) -> bool:
         """Such as a pipe or /dev/stdout, which holds nothing to lose."""
-        return os.path.exists(self.path) and not (self.path.is_file() or self.path.is_dir())  # noqa: PTH110
+        return is_pipe_or_device(self.path)
 
     def check(self) -> None:
         """Refuse now what writing would refuse, before the long work."""
@@ -81,6 +83,7 @@ class Output:
         folder = path.with_name(f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.partial")
         draft = folder / uuid.uuid4().hex
         try:
+            _drafts.add(draft)
             with self._naming_errors():
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir(parents=True)
@@ -94,10 +97,7 @@ class Output:
                 self.check()  # it may have appeared meanwhile
                 draft.replace(path)
         finally:
-            with suppress(OSError):
-                draft.unlink()
-            with suppress(OSError):
-                folder.rmdir()
+            _discard(draft)
 
     def write(self, contents: bytes | memoryview) -> None:
         with self.draft() as draft:
@@ -128,6 +128,20 @@ class Output:
             records = _Records(raw, self)
             yield records
             records.flush()
+
+
+def _discard(draft: Path) -> None:
+    with suppress(OSError):
+        draft.unlink()
+    with suppress(OSError):
+        draft.parent.rmdir()
+    _drafts.discard(draft)
+
+
+def discard_drafts() -> None:
+    """For a process that is about to end without unwinding."""
+    for draft in list(_drafts):
+        _discard(draft)
 
 
 def _as_text(file: io.BufferedWriter) -> TextIO:

@@ -3,14 +3,13 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import Image, ImageSequence
+from PIL import Image
 
 from facesweep.detector import Detector, ModelSource, load
+from facesweep.io.appearance import on_white, read_pages, with_pixels
 from facesweep.io.folders import is_video
-from facesweep.io.images import MOST_PIXELS, check_size, opened, pixels_of, upright
 from facesweep.io.pictures import picture_format, write_picture
 from facesweep.io.writing import InputFiles, Output
 from facesweep.models.catalogue import DEFAULT_MODEL
@@ -25,9 +24,6 @@ from facesweep.options import (
 )
 from facesweep.redaction.covering import Cover
 
-# In other formats a further image is a preview, a depth map or a second eye, and is dropped.
-_FORMATS_WITH_FRAMES = ("GIF", "PNG", "WEBP", "AVIF", "TIFF")
-
 
 @dataclass(frozen=True)
 class Redactor:
@@ -35,45 +31,31 @@ class Redactor:
     options: Options
     cover: Cover
 
-    def _covered(self, page: Image.Image, keeps_alpha: bool, threads: int) -> tuple[Image.Image, int]:
-        pixels = np.array(pixels_of(page))
-        boxes = self.detector.run(pixels, self.options, threads).xyxy
-        if not (keeps_alpha and page.has_transparency_data):
-            self.cover.apply(pixels, boxes)
-            return Image.fromarray(pixels), len(boxes)
+    def _covered(self, page: Image.Image, finer: np.ndarray | None, threads: int) -> tuple[Image.Image, int]:
+        layers = np.array(page)
+        seen = np.asarray(on_white(page)) if page.has_transparency_data else layers
+        boxes = self.detector.run(seen if finer is None else finer, self.options, threads).xyxy
+        if not page.has_transparency_data:
+            self.cover.apply(layers, boxes)
+            return with_pixels(page, layers), len(boxes)
         # Transparent pixels have colours too, and an editor can bring them back.
-        layers = np.asarray(page.convert("RGBA"))
-        pixels, alpha = layers[..., :3] * (layers[..., 3:] > 0), layers[..., 3].copy()
-        faint = self.detector.run(pixels, self.options, threads).xyxy
-        self.cover.apply(pixels, np.vstack([boxes, faint]))
+        layers[..., :-1] *= layers[..., -1:] > 0
+        colours = layers[..., 0] if page.mode == "LA" else layers[..., :3]
+        faint = self.detector.run(colours, self.options, threads).xyxy
+        self.cover.apply(colours, np.vstack([boxes, faint]))
         for region in self.cover.regions(np.vstack([boxes, faint]), *page.size):
-            alpha[region] = 255
-        return Image.fromarray(np.dstack([pixels, alpha])), max(len(boxes), len(faint))
+            layers[..., -1][region] = 255
+        return with_pixels(page, layers), max(len(boxes), len(faint))
 
     def _redact_photo(self, source: Path, target: Output, threads: int) -> int:
-        keeps_alpha = picture_format(target.path) != "JPEG"
-        pages, durations, count, area = [], [], 0, 0
-        with opened(source) as image:
-            settings: dict[str, Any] = {"loop": image.info["loop"]} if "loop" in image.info else {}
-            if image.mode in ("RGB", "RGBA", "L") and image.info.get("icc_profile"):
-                settings["icc_profile"] = image.info["icc_profile"]
-            for frame in ImageSequence.Iterator(image) if image.format in _FORMATS_WITH_FRAMES else [image]:
-                area += frame.width * frame.height
-                check_size(*frame.size)
-                if area > 4 * MOST_PIXELS:
-                    raise ValueError(f"its frames add up to more than {4 * MOST_PIXELS // 10**6} megapixels")
-                page, faces = self._covered(upright(frame), keeps_alpha, threads)
-                pages.append(page)
-                durations.append(frame.info.get("duration", 0))
-                count += faces
-        if len(pages) > 1 and any(durations):
-            settings |= {"duration": durations} | ({"disposal": 2} if target.path.suffix.lower() == ".gif" else {})
-        write_picture(pages, target, **settings)
-        return count
+        is_opaque = picture_format(target.path) == "JPEG"
+        covered = [
+            self._covered(on_white(page) if is_opaque else page, finer, threads) for page, finer in read_pages(source)
+        ]
+        write_picture([page for page, _ in covered], target)
+        return sum(faces for _, faces in covered)
 
-    def __call__(self, source: Path, path: Path, threads: int = 1, overwrite: bool = False) -> int:
-        target = Output(path, overwrite, InputFiles([source]))
-        target.check()
+    def __call__(self, source: Path, target: Output, threads: int = 1) -> int:
         if not is_video(source):
             return self._redact_photo(source, target, threads)
         from facesweep.redaction.video import redact_video
@@ -120,4 +102,6 @@ def redact(
     """
     options = redaction_options(min_size, threshold, rotations)
     redactor = Redactor(load(model), options, Cover(style, margin))
-    return redactor(Path(source), Path(output), thread_count(threads), overwrite)
+    target = Output(Path(output), overwrite, InputFiles([source]))
+    target.check()
+    return redactor(Path(source), target, thread_count(threads))

@@ -2,13 +2,15 @@
 
 import contextlib
 import logging
+import pickle
+import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from numba import njit
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import is_jitted
 
 # Kernels never allocate, so they can do without reference counts, which are atomic and slow.
@@ -29,8 +31,46 @@ def _announce_compiling() -> None:
     )
 
 
+class _CheckedFiles(IndexDataCacheFile):
+    """A damaged file counts as missing, so its kernel is compiled again. Damaged machine code would crash."""
+
+    def _load_index(self) -> Any:
+        try:
+            return super()._load_index()
+        except Exception:  # a pickle has many ways to fail
+            return {}
+
+    def _save_data(self, name: str, data: Any) -> None:
+        pickled = self._dump(data)
+        super()._save_data(name, (zlib.crc32(pickled), pickled))
+
+    def _load_data(self, name: str) -> Any:
+        with contextlib.suppress(Exception):
+            checksum, pickled = super()._load_data(name)
+            if zlib.crc32(pickled) == checksum:
+                return pickle.loads(pickled)
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (key, data))
+
+    def load(self, key: Any) -> Any:
+        # A new index uses the old files' names again, and a full disk may have left the old contents there.
+        saved_key, data = super().load(key) or (None, None)
+        return data if saved_key == key else None
+
+
 class _Cache(FunctionCache):
-    """Numba's cache, made quicker to load and aware of code that is inlined from other files."""
+    """Numba's cache, made quicker to load, self-mending, and aware of code that is inlined from other files."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # the kernel runs all the same
+            super().save_overload(signature, compiled)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         files = sorted(_source_files(self._py_func) | set(Path(__file__).parent.glob("*.py")))
