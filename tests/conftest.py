@@ -1,3 +1,5 @@
+import logging
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -36,3 +38,13 @@ def run(tmp_path, monkeypatch):
     """Runs the command in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return lambda *words, **options: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False, **options)
+
+
+@pytest.fixture
+def warnings():
+    """What facesweep logs about video, as it is logged."""
+    messages, handler, logger = [], logging.Handler(), logging.getLogger("facesweep.io.video")
+    handler.emit = lambda record: messages.append(record.getMessage())
+    logger.addHandler(handler)
+    yield messages
+    logger.removeHandler(handler)

@@ -26,6 +26,7 @@ __all__ = [
     "ModelError",
     "OutputError",
     "Photo",
+    "Tracker",
     "crop",
     "detect",
     "detect_many",
@@ -51,6 +52,7 @@ _MODULES = {
     "ImageResult": "batch.many",
     "Labels": "data.labels",
     "Photo": "data.photo",
+    "Tracker": "video.tracking",
     "crop": "drawing",
     "detect": "detector",
     "detect_many": "batch.many",
@@ -79,6 +81,7 @@ if TYPE_CHECKING:
     from facesweep.redaction.redactor import redact
     from facesweep.training.train import train
     from facesweep.video.detection import FrameResult, detect_video
+    from facesweep.video.tracking import Tracker
 else:  # a type checker that saw `__getattr__` would accept any name
 
     def __getattr__(name: str) -> object:

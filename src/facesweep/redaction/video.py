@@ -1,5 +1,6 @@
 """Covering faces in video: one pass finds and follows them, and a second writes the copy."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from facesweep.boxes import around, centres_of, overlaps, sizes_of
 from facesweep.detector import Detector
 from facesweep.errors import FacesweepError
 from facesweep.executors import in_order
-from facesweep.io.video import Frame, container_format, read_frames, rewrite
+from facesweep.io.video import Encoding, Frame, VideoFile, container_format, rewrite
 from facesweep.io.writing import Output
 from facesweep.methods.base import Objects
 from facesweep.options import Options
@@ -89,22 +90,38 @@ class Coverage:
         return self._spells[first:end][self._spells[first:end, 1] >= time, 2:]
 
 
-def redact_video(detector: Detector, options: Options, cover: Cover, source: Path, target: Output, threads: int) -> int:
+def redact_video(
+    detector: Detector,
+    options: Options,
+    cover: Cover,
+    source: Path,
+    target: Output,
+    threads: int,
+    encoding: Encoding | None = None,
+) -> int:
     container_format(target.path)  # a wrong name should fail before the long work
-    tracker, rows = Tracker(), bytearray()
-    blocks = _blocks(read_frames(source))
+    video, tracker, rows = VideoFile(source), Tracker(), bytearray()
+    frames = video.frames()
+    first = next(frames)
+    blocks = _blocks(itertools.chain([first], frames))
+
+    def scale(frame: Frame) -> np.ndarray:
+        """Tracks are in the first frame's pixels, so that they outlast a change of size."""
+        return np.tile(np.divide(frame.pixels.shape[1::-1], first.pixels.shape[1::-1]), 2)
+
     for block, outcome in in_order(lambda block: _find_in_block(detector, options, block), blocks, threads, ahead=2):
         if isinstance(outcome, FacesweepError):
             raise outcome
-        for frame, boxes in zip(block, outcome, strict=True):
+        for frame, found in zip(block, outcome, strict=True):
+            boxes = found / scale(frame)
             rows += np.column_stack([tracker(boxes, frame.time), np.full(len(boxes), frame.time), boxes]).tobytes()
     sightings = np.frombuffer(rows).reshape(-1, 6)
     coverage = Coverage(sightings)
 
     def edit(frame: Frame) -> np.ndarray:
         pixels = frame.pixels.copy()  # the decoder may still need the original
-        cover.apply(pixels, coverage(frame.time))
+        cover.apply(pixels, coverage(frame.time) * scale(frame))
         return pixels
 
-    rewrite(source, target, edit)
+    rewrite(video, target, edit, encoding)
     return int(sightings[:, 0].max(initial=0))
