@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from fractions import Fraction
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import av
 import numpy as np
 import pytest
 from helpers import FACE, finds
+from video_helpers import clip, joined
 
 import facesweep
 from facesweep.io import video
@@ -32,9 +34,10 @@ def write(path, frames, times=None, audio=None, rotation=0, second_picture=False
             file.add_stream("libx264", 25, {"crf": "15", "preset": "ultrafast"}) for _ in range(1 + second_picture)
         ]
         for stream in streams:
-            stream.height, stream.width = frames[0].shape[:2]
-            stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
-            stream.pix_fmt = "yuv444p" if stream.width % 2 else "yuv420p"
+            codec = stream.codec_context
+            codec.height, codec.width = frames[0].shape[:2]
+            stream.time_base = codec.time_base = Fraction(1, 1000)
+            codec.pix_fmt = "yuv444p" if codec.width % 2 else "yuv420p"
             if rotation:
                 stream.set_display_rotation(rotation)
         sound = file.add_stream(audio, 48000, layout="mono") if audio else None
@@ -84,7 +87,7 @@ def test_the_command_streams_frames_draws_and_resumes(run, portrait):
 
 
 def test_a_camera(monkeypatch):
-    monkeypatch.setattr(video, "_CAMERAS", {"linux": ("lavfi", "color=size=64x48:duration={}:rate=5")})
+    monkeypatch.setattr(video.cameras, "_CAMERAS", {"linux": ("lavfi", "color=size=64x48:duration={}:rate=5")})
     assert [result.pixels.shape for result in facesweep.detect_video("camera:1")] == [(48, 64, 3)] * 5
 
 
@@ -108,7 +111,7 @@ def test_sound_that_the_container_cannot_hold_is_encoded_anew(portrait, tmp_path
     for name in ("out.webm", "out.mp4"):
         facesweep.redact(tmp_path / "in.mkv", tmp_path / name, rotations=False)
         assert len(sound_of(tmp_path / name)) == pytest.approx(48000, abs=2100)
-        assert next(video.read_frames(tmp_path / name)).pixels.shape == (179, 301, 3)
+        assert next(video.read_frames(tmp_path / name)).pixels.shape == (180, 302, 3)
 
 
 def test_a_face_stays_covered_where_it_is_missed(portrait, tmp_path):
@@ -117,6 +120,18 @@ def test_a_face_stays_covered_where_it_is_missed(portrait, tmp_path):
         frames[number] = np.full_like(frames[0], 128)
     facesweep.redact(write(tmp_path / "silent.mp4", frames), tmp_path / "out.mp4")
     assert all(is_black(frame.pixels, face_in(frame.number)) for frame in video.read_frames(tmp_path / "out.mp4"))
+
+
+def test_a_face_stays_covered_where_the_size_changes(portrait, tmp_path):
+    small = clip(tmp_path / "1.ts", [np.asarray(portrait.resize((256, 256)))] * 3)
+    large = clip(tmp_path / "2.ts", [np.full((512, 512, 3), 128, np.uint8)] * 3)
+    facesweep.redact(joined(tmp_path / "in.ts", small, large), tmp_path / "out.mp4", rotations=False)
+    assert [is_black(frame.pixels, FACE) for frame in video.read_frames(tmp_path / "out.mp4")] == [True] * 6
+
+
+def test_faces_are_found_in_wide_pixels(portrait, tmp_path):
+    path = clip(tmp_path / "a.mp4", [np.asarray(portrait.resize((128, 256)))] * 2, sample_aspect_ratio=Fraction(2))
+    assert [finds(result.detections, FACE / 2) for result in facesweep.detect_video(path)] == [True] * 2
 
 
 def test_an_upside_down_face_is_covered_in_every_frame(portrait, tmp_path):
@@ -141,6 +156,38 @@ def test_tracks_follow_their_objects_and_end():
     assert tracker(np.array([box + 9]), 5.0).tolist() == [4]
 
 
+def test_the_public_tracker_numbers_a_programs_own_frames(portrait):
+    tracker = facesweep.Tracker(longest_gap=0.5)
+    found = [facesweep.detect(frame) for frame in panning(portrait, 3)]
+    tracked = [tracker.update(faces, time) for faces, time in zip(found, (0, 0.5, 1.1), strict=True)]
+    assert [faces[0].track for faces in tracked] == [1, 1, 2] and np.array_equal(tracked[1].xyxy, found[1].xyxy)
+    assert tracker.update(found[0][:0], 1.2).tracks.tolist() == []
+    with pytest.raises(ValueError, match="before the last"):
+        tracker.update(found[0], 1.0)
+
+
+@pytest.mark.parametrize("spacing", [30, 0.1])
+def test_the_trackers_memory_grows_in_line_with_the_faces(spacing):
+    tracker, boxes = Tracker(), np.tile(np.indices((40, 40)).reshape(2, -1).T * spacing, 2) + np.array([0, 0, 20, 20])
+    tracker(boxes, 0)
+    tracemalloc.start()
+    numbers = tracker(boxes[::-1] + spacing / 10, 0.04)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert numbers.tolist() == list(range(1600, 0, -1)) and peak < 10**7  # a number for each pair would be twice this
+
+
+def test_the_command_looks_at_every_nth_frame(run, portrait):
+    write("clip.mp4", panning(portrait, 8))
+    lines = run("detect", "clip.mp4", "--every", 3, "--format", "jsonl", "--draw", "drawn").stdout.splitlines()
+    assert [(each["frame"], each["detections"][0]["track"]) for each in map(json.loads, lines)] == [
+        (0, 1),
+        (3, 1),
+        (6, 1),
+    ]
+    assert len(list(video.read_frames("drawn/clip.mp4"))) == 8
+
+
 def test_coverage_ends_after_its_lead():
     coverage = Coverage(np.array([[1, 2.0, 0, 0, 20, 20], [1, 3.0, 50, 0, 70, 20]]))
     assert [len(coverage(time)) > 0 for time in (1.4, 1.6, 2.0, 2.5, 3.0, 3.4, 3.6)] == [0, 1, 1, 1, 1, 1, 0]
@@ -153,8 +200,8 @@ def test_the_research_clip_has_one_track(data):
 
 
 def test_redaction_keeps_to_the_detectors_limits(portrait, tmp_path, monkeypatch):
-    clip = write(tmp_path / "in.mp4", panning(portrait, 2))
+    path = write(tmp_path / "in.mp4", panning(portrait, 2))
     monkeypatch.setattr("facesweep.pipeline._MOST_SCANNED", 10**6)
     with pytest.raises(facesweep.ImageError, match="would enlarge"):
-        facesweep.redact(clip, tmp_path / "out.mp4", min_size=4)
+        facesweep.redact(path, tmp_path / "out.mp4", min_size=4)
     assert not (tmp_path / "out.mp4").exists()

@@ -1,12 +1,15 @@
 """A job's input files."""
 
+import errno
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from facesweep.errors import OutputError
+from facesweep.io.addresses import is_address, without_secrets
 from facesweep.io.folders import is_pipe_or_device, walk
 from facesweep.io.writing import is_same_file
 
@@ -18,6 +21,8 @@ class Input(NamedTuple):
     """Absolute, for workers in other folders."""
     relative: PurePath
     """Its place below an output folder. No two files share one."""
+    address: str = ""
+    """A stream's, with its password. The other fields are without."""
 
 
 def absolute(name: str | Path) -> Path:
@@ -42,6 +47,11 @@ def place_below(parent: PurePath | None, path: PurePath) -> PurePath:
         return path.relative_to(parent)
     drive = [part.removesuffix(":") for part in path.drive.split("\\") if part.strip("?.")]
     return PurePath(*["_elsewhere"] * (parent is not None), *drive, *path.parts[1:])
+
+
+def _stream(address: str) -> Input:
+    name = without_secrets(address)
+    return Input(name, Path(name).absolute(), PurePath(re.sub(r"[^\w.-]+", "_", name)[:150]), address)
 
 
 def _ignore(_: object) -> None:
@@ -70,7 +80,8 @@ class Inputs:
     def find(
         self, on_error: Callable[[OSError], None] = _ignore, on_skip: Callable[[Path], None] = _ignore
     ) -> Iterator[Input]:
-        places = [absolute(name) if os.path.isdir(name) else absolute(name).parent for name in self.names]  # noqa: PTH112
+        local = [name for name in self.names if not is_address(name)] or ["."]
+        places = [absolute(name) if os.path.isdir(name) else absolute(name).parent for name in local]  # noqa: PTH112
         parent, excluded = common_parent(places), {Path(os.path.realpath(folder)) for folder in self.output_folders}
 
         def as_input(name: str) -> Input:
@@ -78,7 +89,11 @@ class Inputs:
 
         for given in dict.fromkeys(self.names):
             for name in self.listed if given == "-" else [given]:
-                if given == "-" and is_pipe_or_device(name):
+                if is_address(given):
+                    yield _stream(given)
+                elif is_address(name):
+                    on_error(OSError(errno.EINVAL, "an address in a list is never fetched", without_secrets(name)))
+                elif given == "-" and is_pipe_or_device(name):
                     on_skip(Path(name))
                 elif not os.path.isdir(name):  # noqa: PTH112
                     yield as_input(name)

@@ -14,7 +14,7 @@ from facesweep.detector import Detector
 from facesweep.drawing import crop, draw
 from facesweep.errors import OutputError, blaming
 from facesweep.io.appearance import read_picture
-from facesweep.io.folders import CAMERA_PREFIX
+from facesweep.io.folders import is_live
 from facesweep.io.pictures import FORMATS, write_picture
 from facesweep.io.results import Record
 from facesweep.options import Options
@@ -29,6 +29,7 @@ class DetectionJob:
     crop_folder: Path | None = None
     crop_margin: float = 0.0
     crop_size: int | None = None
+    every: int = 1
 
     def _write_crops(
         self, source: Input, mark: str, image: Image.Image | np.ndarray, detections: Detections, label: str = ""
@@ -61,11 +62,12 @@ class DetectionJob:
 
         mark, target = self.outputs.mark(source) if self.draw_folder or self.crop_folder else "", None
         if self.draw_folder is not None:
-            if source.name.startswith(CAMERA_PREFIX):
-                raise OutputError(f"{source.name}: --draw works on video files, not on a camera")
+            if is_live(source.name):
+                raise OutputError(f"{source.name}: --draw works on video files, not on a camera or an address")
             target = self.outputs.claim(copy_path(source, self.draw_folder, ()), source, mark)
         history, file = [], VideoFile(source.name)
-        for frame in detect_frames(file if target else source.name, self.detector, self.options, threads):
+        video = file if target else source.address or source.name
+        for frame in detect_frames(video, self.detector, self.options, threads, self.every):
             self._write_crops(source, mark, frame.pixels, frame.detections, f"{frame.frame:06}_")
             history += [frame.detections] if target else []
             yield {
@@ -75,4 +77,4 @@ class DetectionJob:
                 **frame.detections.to_dict(),
             }
         if target:
-            rewrite(file, target, lambda frame: np.asarray(draw(frame.pixels, history[frame.number])))
+            rewrite(file, target, lambda frame: np.asarray(draw(frame.pixels, history[frame.number // self.every])))

@@ -71,6 +71,7 @@ def _records(
 @shared.rotations()
 @shared.scale_step
 @shared.threads
+@click.option("--every", type=click.IntRange(1), default=1, metavar="N", help="In video, look at one frame in N.")
 @click.option(
     "--format",
     "layout",
@@ -90,6 +91,7 @@ def command(
     model: str,
     scale_step: float | None,
     threads: int | None,
+    every: int,
     layout: str | None,
     output: Path | None,
     resume: bool,
@@ -106,7 +108,8 @@ def command(
 ) -> None:
     """Find faces in photos, folders of photos, or video.
 
-    A PATH of - reads paths from stdin, one a line, and camera:0 is the first camera.
+    A PATH of - reads paths from stdin, one a line. camera:0 is the first camera, and an rtsp:// or http:// address is
+    a stream.
     """
     from facesweep.batch.inputs import Inputs
     from facesweep.batch.job import DetectionJob
@@ -131,9 +134,9 @@ def command(
         originals = (source.path for source in inputs.find()) if is_replacing else ()
         shared.checked_output(output, overwrite or resume, model_file, others=originals)
     detector = load(model).with_scale_step(scale_step)
-    settings = settings_digest(model_file, options, scale_step, crop_margin, crop_size)
+    settings = settings_digest(model_file, options, scale_step, crop_margin, crop_size, every)
     outputs = Outputs.of(inputs, settings, overwrite, resume)
-    job = DetectionJob(detector, options, outputs, draw, crop, crop_margin, crop_size)
+    job = DetectionJob(detector, options, outputs, draw, crop, crop_margin, crop_size, every)
     progress, detected, journal = Progress(), 0, None
     sources = inputs.find(progress.fail, progress.skip)
     schema = Schema(detector.model.label, detector.landmark_names, options.rotations, any(map(is_video, paths)))

@@ -9,6 +9,7 @@ import click
 from facesweep.cli import shared
 from facesweep.cli.messages import Progress, counted
 from facesweep.errors import FacesweepError, blaming
+from facesweep.io.addresses import refuse_address
 from facesweep.io.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_video
 from facesweep.io.text import printable
 from facesweep.models.catalogue import locate_model
@@ -65,6 +66,7 @@ def command(
     from facesweep.redaction.covering import Cover
     from facesweep.redaction.redactor import Redactor
 
+    refuse_address(source)
     into_folder = Path(source).is_dir() or output.is_dir()
     with shared.usage_errors():
         options, cover = redaction_options(min_size, threshold, rotations), Cover(style, margin)

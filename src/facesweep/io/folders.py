@@ -25,7 +25,7 @@ def is_live(name: object) -> bool:
 
 
 def is_video(name: str | os.PathLike[str]) -> bool:
-    return Path(name).suffix.lower() in VIDEO_SUFFIXES or os.fspath(name).startswith(CAMERA_PREFIX)
+    return Path(name).suffix.lower() in VIDEO_SUFFIXES or is_live(name)
 
 
 def _raise(error: OSError) -> None:

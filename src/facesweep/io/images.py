@@ -12,6 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from facesweep.errors import ImageError, cause_of
+from facesweep.io.addresses import refuse_address, without_secrets
 from facesweep.io.jpeg import decode_unended
 from facesweep.memory import reserve
 
@@ -70,7 +71,7 @@ def _open(file: IO[bytes]) -> Image.Image:
 
 def name_of(source: ImageSource) -> str:
     if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
+        return without_secrets(os.fspath(source))
     name = getattr(source, "filename", None) or getattr(source, "name", None)
     return name if name and isinstance(name, str) else "image"
 
@@ -101,6 +102,7 @@ def opened(source: ImageSource) -> Iterator[Image.Image]:
         source, "read"
     ):
         raise TypeError(f"an image is a path, a file, bytes, a Pillow image or an array, not {type(source).__name__}")
+    refuse_address(source)
     name = name_of(source)
     try:
         if isinstance(source, Image.Image):

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from facesweep.detector import Detector, ModelSource, load
+from facesweep.io.addresses import refuse_address
 from facesweep.io.appearance import on_white, read_pages, with_pixels
 from facesweep.io.folders import is_video
 from facesweep.io.pictures import picture_format, write_picture
@@ -100,6 +101,7 @@ def redact(
         >>> facesweep.redact(facesweep.sample_photo(), "public.jpg", style="blur", threshold=0.5)
         1
     """
+    refuse_address(source)
     options = redaction_options(min_size, threshold, rotations)
     redactor = Redactor(load(model), options, Cover(style, margin))
     target = Output(Path(output), overwrite, InputFiles([source]))
