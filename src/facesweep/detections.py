@@ -21,6 +21,7 @@ class Detection(NamedTuple):
         angle: Degrees counter-clockwise, or None without `rotations`.
         track: Its number in a video, or None.
         landmarks: A `(k, 2)` array of x and y, or None for a model without them.
+        class_name: Its class, or None for a model of one class.
     """
 
     x: float
@@ -31,6 +32,7 @@ class Detection(NamedTuple):
     angle: float | None = None
     track: int | None = None
     landmarks: np.ndarray | None = None
+    class_name: str | None = None
 
     # A tuple can neither compare nor hash an array that it holds.
     def __eq__(self, other: object) -> bool:
@@ -47,10 +49,12 @@ def _hashable(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(tuple(value.flat) if isinstance(value, np.ndarray) else value for value in values)
 
 
-def _rounded(field: str, value: Any) -> Any:
+def _as_json(field: str, value: Any) -> tuple[str, Any]:
+    if field == "class_name":
+        return "class", value
     if field == "landmarks":
-        return [[round(x, 1), round(y, 1)] for x, y in value.tolist()]
-    return round(value, 6 if field == "score" else 1)
+        return field, [[round(x, 1), round(y, 1)] for x, y in value.tolist()]
+    return field, round(value, 6 if field == "score" else 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,7 @@ class Detections:
         tracks: `(n,)` numbers that stay with each object from frame to frame, or None outside video.
         landmarks: `(n, k, 2)`: x and y of the points that `Detector.landmark_names` names, or None for a model
             without them. They are not clipped to the image.
+        classes: `(n,)` names, spelt as they were labelled, or None for a model of one class.
 
     Example:
         >>> faces = facesweep.detect(facesweep.sample_photo())
@@ -81,6 +86,7 @@ class Detections:
     angles: np.ndarray | None = None
     tracks: np.ndarray | None = None
     landmarks: np.ndarray | None = None
+    classes: np.ndarray | None = None
 
     @property
     def xywh(self) -> np.ndarray:
@@ -99,7 +105,7 @@ class Detections:
             (512, ['x', 'y', 'width', 'height', 'score'])
         """
         rows = [
-            {field: _rounded(field, value) for field, value in detection._asdict().items() if value is not None}
+            dict(_as_json(field, value) for field, value in detection._asdict().items() if value is not None)
             for detection in self
         ]
         return {"width": self.image_size[0], "height": self.image_size[1], "detections": rows}
@@ -113,13 +119,14 @@ class Detections:
     def __getitem__(self, index: slice | np.ndarray | list[Any]) -> Self: ...
     def __getitem__(self, index: Any) -> Any:
         xyxy, scores = self.xyxy[index], self.scores[index]
-        angles, tracks, landmarks = (
-            None if column is None else column[index] for column in (self.angles, self.tracks, self.landmarks)
-        )
+        optional = self.angles, self.tracks, self.landmarks, self.classes
+        angles, tracks, landmarks, classes = (None if column is None else column[index] for column in optional)
         if isinstance(index, int | np.integer):
             numbers = [None if value is None else value.item() for value in (*to_xywh(xyxy), scores, angles, tracks)]
-            return Detection._make([*numbers, landmarks])
-        return replace(self, xyxy=xyxy, scores=scores, angles=angles, tracks=tracks, landmarks=landmarks)
+            return Detection._make([*numbers, landmarks, None if classes is None else str(classes)])
+        return replace(
+            self, xyxy=xyxy, scores=scores, angles=angles, tracks=tracks, landmarks=landmarks, classes=classes
+        )
 
     def __iter__(self) -> Iterator[Detection]:
         return (self[index] for index in range(len(self)))
@@ -129,4 +136,6 @@ class Detections:
 
     def __repr__(self) -> str:
         rows = [f"({d.x:.0f}, {d.y:.0f}) {d.width:.0f}×{d.height:.0f} {d.score:.2f}" for d in self[:5]]
+        if self.classes is not None:
+            rows = [f"{name} {row}" for name, row in zip(self.classes, rows, strict=False)]
         return f"<Detections: {'; '.join(rows) or 'none'}{f'; {len(self) - 5} more' * (len(self) > 5)}>"

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from facesweep.cli import shared
+from facesweep.cli import label_options, shared
 from facesweep.cli.messages import say
 from facesweep.methods.registry import DEFAULT_METHOD, LEARNERS, METHODS, NORMALISATIONS
 
@@ -28,12 +28,14 @@ _METHOD_SETTINGS = (
 @click.option("--negatives", metavar="PATH", help="A folder of images without the object, or a bg.txt file.")
 @click.option("--output", "-o", type=shared.FILE, required=True, help="The .npz model to write.")
 @click.option("--method", type=click.Choice(list(METHODS)), default=DEFAULT_METHOD)
-@shared.class_name
+@label_options.class_name
+@click.option("--split", metavar="NAME", show_default="train", help="The split of LABELS to train on.")
+@label_options.images
 @click.option("--mirror/--no-mirror", default=True, help="Whether the object's mirror image is the object too.")
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Stop after about this long.")
 @click.option("--resume", is_flag=True, help="Go on with a run that was stopped.")
 @shared.overwrite
-@click.option("--held-out", metavar="LABELS", help="Calibrate on these photos, and train on all the others.")
+@click.option("--held-out", metavar="LABELS", help="Calibrate on these photos, which are never trained on.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 @shared.threads
 @shared.scale_step
@@ -48,7 +50,8 @@ _METHOD_SETTINGS = (
 def command(labels: str | None, output: Path, **options: Any) -> None:
     """Train a detector on labelled photos, or on --positives and --negatives.
 
-    LABELS is a file or folder in CSV, COCO, Pascal VOC, YOLO, dlib, WIDER, FDDB or info.dat format.
+    LABELS is a file or folder in CSV, COCO, Pascal VOC, YOLO, CVAT, LabelMe, Label Studio, dlib, WIDER, FDDB or
+    info.dat format. Of a data set with splits, it learns from train and calibrates on val.
     """
     from facesweep.training.train import check_output, checkpoint_folder, make_method, train
 
@@ -59,7 +62,8 @@ def command(labels: str | None, output: Path, **options: Any) -> None:
         make_method(options["method"], settings)
         check_output(output, options["resume"], options["overwrite"])
     try:
-        train(labels, output=output, **options, **settings)
+        with label_options.one_class_errors(options["class_name"]):
+            train(labels, output=output, **options, **settings)
     except KeyboardInterrupt:
         if checkpoint_folder(output).exists():
             say("Stopped. To go on, run the same command with --resume.")

@@ -1,147 +1,209 @@
 """One reader for every label format, which it recognises by itself."""
 
 import logging
+import math
 import os
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
+from facesweep.data.checking import checked_photos
+from facesweep.data.classes import ClassChoice, as_choices, choose_classes, with_counts
 from facesweep.data.photo import Photo
-from facesweep.data.readers.coco import read_coco
-from facesweep.data.readers.entries import Box, Entry, Statements, read_text
-from facesweep.data.readers.lists import read_list
-from facesweep.data.readers.locating import ImageFinder, folded
-from facesweep.data.readers.markup import read_markup
-from facesweep.data.readers.table import is_table, read_table
+from facesweep.data.readers.entries import Request, Statements
+from facesweep.data.readers.layouts import find_splits
+from facesweep.data.readers.locating import ImageFinder
+from facesweep.data.readers.names import TEST, TRAIN, VALIDATION, as_split
 from facesweep.data.readers.vec import read_vec
-from facesweep.data.readers.yolo import read_yolo
-from facesweep.errors import DataError
-from facesweep.io.folders import IMAGE_SUFFIXES, walk
-from facesweep.io.images import displayed_size
+from facesweep.errors import DataError, SeveralClassesError
 from facesweep.io.text import listed
 
 log = logging.getLogger(__name__)
-LARGEST_FILE = 1 << 30
+ALL_SPLITS = "all"
+Folder: TypeAlias = str | os.PathLike[str] | None
 
 
 @dataclass
 class Labels:
-    """Labelled photos of one class, for `train` and `evaluate`.
+    """Labelled photos, for `train` and `evaluate`.
 
     Attributes:
         photos: Each with its boxes.
-        label: The class of the boxes, if the file names one.
-        skipped: Each odd box that was left out, with its place in the file.
+        label: The class of the boxes, if they have one and the same.
+        skipped: Each odd box or other shape that was left out, with its place in the file.
+        class_names: The classes that have boxes or were asked for, spelt as labelled. By default, the photos'.
+        landmark_names: What each point of `Photo.landmarks` is. A point that is not labelled is NaN.
+        mirrored_landmarks: The index of the point that each becomes in a mirror, if the file says so.
+        name: The file or folder, and the split.
+        renamed: The class that each name in the file was read as, or None if it was not chosen.
+        category_ids: Each class's id in a COCO file.
+        files: The label files and the images that were read.
     """
 
     photos: list[Photo]
     label: str = ""
     skipped: list[str] = field(default_factory=list)
+    class_names: tuple[str, ...] = ()
+    landmark_names: tuple[str, ...] = ()
+    mirrored_landmarks: tuple[int, ...] = ()
+    name: str = ""
+    renamed: dict[str, str | None] = field(default_factory=dict)
+    category_ids: dict[str, int | str] = field(default_factory=dict)
+    files: list[Path] = field(default_factory=list, repr=False)
+
+    def __post_init__(self) -> None:
+        self.class_names = self.class_names or tuple(sorted(self.class_counts())) or (self.label,) * bool(self.label)
+        if len(self.class_names) == 1:
+            self.label = self.label or self.class_names[0]
+
+    def class_counts(self) -> Counter[str]:
+        return Counter(str(name) for photo in self.photos if photo.classes is not None for name in photo.classes)
+
+    def require_one_class(self, reason: str) -> None:
+        if len(self.class_names) > 1:
+            counts = self.class_counts()
+            raise SeveralClassesError(
+                f"{self.name or 'the labels'}: {reason}. Merge them with --class 'NAME=*', or choose one of its "
+                f"classes with --class: {with_counts({name: counts[name] for name in self.class_names})}"
+            )
 
 
-def _read_file(path: Path, statements: Statements) -> None:
-    if path.stat().st_size > LARGEST_FILE:
-        raise DataError(f"{path}: it is larger than the limit of {LARGEST_FILE >> 30} GB for labels")
-    suffix = path.suffix.lower()
-    if suffix == ".xml":
-        return read_markup(path, statements)
-    if suffix in (".yaml", ".yml"):
-        return read_yolo(path.parent, statements)
-    if suffix in (".xlsx", ".xls", ".ods") or suffix in IMAGE_SUFFIXES:
-        raise DataError(f"{path}: this is not a label file. Give a folder of images, or save a spreadsheet as CSV")
-    text = read_text(path)
-    if suffix == ".json" or text.lstrip().startswith("{"):
-        return read_coco(path, text, statements)
-    return (read_table if suffix in (".csv", ".tsv") or is_table(text) else read_list)(path, text, statements)
+LabelSource: TypeAlias = str | os.PathLike[str] | Labels
 
 
-def _read_folder(folder: Path, statements: Statements) -> None:
-    files = [path for path in walk(folder) if path.suffix.lower() not in IMAGE_SUFFIXES]
-    markup = [path for path in files if path.suffix.lower() == ".xml"]
-    whole = [path for path in files if path.suffix.lower() in (".csv", ".tsv", ".json", ".dat")]
-    if markup:
-        for path in markup:
-            read_markup(path, statements)
-    elif len(whole) > 1:
-        raise DataError(f"{folder}: name one of its label files: {', '.join(map(str, whole[:5]))}")
-    elif whole:
-        _read_file(whole[0], statements)
-    else:
-        read_yolo(folder, statements)
+class LabelledSet:
+    """A file or folder of labels, whose splits are read only when they are asked for."""
 
+    def __init__(
+        self, path: str | os.PathLike[str], class_name: ClassChoice, images: Folder = None, is_background: bool = False
+    ) -> None:
+        self.path = Path(path)
+        if images is not None and not Path(images).is_dir():
+            raise DataError(f"{os.fspath(images)}: there is no such folder of images")
+        with self._reading():
+            finder = ImageFinder(self.path, None if images is None else Path(images))
+        self._request = Request(finder, as_choices(class_name), is_background)
+        self._is_vec = self.path.suffix.lower() == ".vec"
 
-def _choose_class(path: Path, entries: list[Entry], wanted: str | None) -> str:
-    counts = Counter(box.label for entry in entries for box in entry.boxes if box.label or not box.is_ignored)
-    choices = ", ".join(f"{name or '(unnamed)'} ({count})" for name, count in counts.most_common(30))
-    if wanted is None:
-        if len({folded(name) for name in counts}) > 1:
-            raise DataError(f"{path}: choose one of its classes with --class: {choices}")
-        return next(iter(counts), "")
-    if folded(wanted) not in {folded(name) for name in counts} and any(counts):
-        raise DataError(f"{path}: it has no class '{wanted}', only {choices}")
-    return wanted if any(counts) else ""
-
-
-def _check_stated_size(entry: Entry, image: Path, size: tuple[int, int]) -> None:
-    stated = entry.stated_size
-    if stated and all(stated) and max(abs(stated[0] - size[0]), abs(stated[1] - size[1])) > 1:
-        cause = "without its EXIF rotation" if stated == size[::-1] else "before it was resized"
-        raise ValueError(
-            f"it gives {image.name} as {stated[0]:g}×{stated[1]:g}, and that image shows as {size[0]}×{size[1]}. "
-            f"Was it labelled {cause}?"
-        )
-
-
-def _as_photo(image: Path, size: tuple[int, int], boxes: list[Box], skipped: list[str]) -> Photo:
-    kept: dict[bool, dict[tuple[float, ...], None]] = {False: {}, True: {}}
-    for box in boxes:
-        left, top, right, bottom = corners = np.multiply(box.corners, size * 2 if box.is_relative else 1).tolist()
-        if right <= left or bottom <= top:
-            fault = "it has no area, or its corners are the wrong way round"
-        elif box.is_ignored or (0 <= (left + right) / 2 <= size[0] and 0 <= (top + bottom) / 2 <= size[1]):
-            kept[box.is_ignored][tuple(corners)] = None
-            continue
-        else:
-            fault = f"it lies outside the {size[0]}×{size[1]} image"
-            kept[True][tuple(corners)] = None
-        skipped += [] if box.is_ignored else [f"{box.where}: {fault}"]
-    return Photo(image, np.reshape(list(kept[False]), (-1, 4)), np.reshape(list(kept[True]), (-1, 4)))
-
-
-def _check_against_images(path: Path, statements: Statements, class_name: str | None) -> Labels:
-    labels, find = Labels([], _choose_class(path, statements.entries, class_name)), ImageFinder(path)
-    located: dict[tuple[tuple[str, ...], Path], tuple[Path, tuple[int, int], list[Box]] | None] = {}
-    images: dict[Path, tuple[Path, tuple[int, int], list[Box]]] = {}
-    for entry in statements.entries:
-        key = entry.names, entry.folder
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
-            if key not in located:
-                located[key] = None  # a missing image is reported once
-                image = find(*key)
-                located[key] = images.setdefault(image.resolve(), (image, displayed_size(image), []))
-            if (known := located[key]) is not None:
-                _check_stated_size(entry, *known[:2])
-                known[2].extend(box for box in entry.boxes if folded(box.label) in ("", folded(labels.label)))
-        except ValueError as error:
-            statements.problems.append(f"{entry.where}: {error}")
-    if statements.problems:
-        raise DataError(listed("the labels cannot be used as they are:", statements.problems))
-    labels.photos = [_as_photo(*image, labels.skipped) for image in images.values()]
-    if len(labels.skipped) > max(2, sum(len(photo.boxes) for photo in labels.photos) / 4):
-        raise DataError(
-            listed("too many boxes are odd. Are the columns, or the EXIF rotation, misread?", labels.skipped)
+            yield
+        except OSError as error:
+            raise DataError(f"{error.filename or self.path}: {error.strerror}") from None
+
+    @cached_property
+    def _readers(self) -> dict[str, Callable[[], Statements]]:
+        with self._reading():
+            return find_splits(self.path, self._request)
+
+    @property
+    def splits(self) -> list[str]:
+        """Their names. Labels without splits have the one name ""."""
+        names = [""] if self._is_vec else self._readers
+        return list(dict.fromkeys([*(name for name in (TRAIN, VALIDATION, TEST) if name in names), *names]))
+
+    def choose(self, split: str | None, defaults: Sequence[str] = ()) -> str:
+        """The split that was asked for, or else the first of the defaults that there is, or the only one."""
+        splits = self.splits
+        if split is None:
+            if name := next((name for name in defaults if name in splits), None):
+                return name
+            if len(splits) > 1:
+                raise DataError(f"{self.path}: choose one of its splits with --split or split=: {', '.join(splits)}")
+            return splits[0]
+        name = as_split(split)
+        if name == ALL_SPLITS and splits == [""]:
+            return ""
+        if name not in (*splits, ALL_SPLITS):
+            others = f", only {', '.join(splits)}" if any(splits) else ", nor any other"
+            raise DataError(f"{self.path}: it has no split '{split}'{others}")
+        return name
+
+    def _statements(self, split: str) -> Statements:
+        with self._reading():
+            first, *others = (self._readers[name]() for name in (self.splits if split == ALL_SPLITS else [split]))
+        for other in others:
+            first.entries, first.problems = first.entries + other.entries, first.problems + other.problems
+            first.declared_classes |= other.declared_classes
+            first.files = first.files + other.files
+        return first
+
+    def image_paths(self, split: str) -> set[Path]:
+        """Where a split's images are, as far as that can be told. They are not opened."""
+        paths = set()
+        with suppress(DataError):
+            statements = self._statements(split)
+            for entry in statements.entries:
+                with suppress(ValueError):
+                    if isinstance(image := statements.locate(entry), Path):
+                        paths.add(image.resolve())
+        return paths
+
+    def read(self, *splits: str) -> list[Labels]:
+        """The labels of each split, with the same classes and landmarks. Only the first must have images."""
+        if self._is_vec:
+            with self._reading():
+                samples = read_vec(self.path)
+            whole = np.array([[0.0, 0, samples.shape[2], samples.shape[1]]])
+            crops = Labels([Photo(sample, whole, is_crop=True) for sample in samples], name=str(self.path))
+            return [_with_classes(crops, self._request.classes)]
+        parts = [self._statements(split) for split in splits]
+        names = [f"{self.path} ({split})" if split else str(self.path) for split in splits]
+        if not parts[0].entries and not parts[0].problems:
+            raise DataError(f"{names[0]}: it names no images")
+        described, labels = self._described(parts), []
+        for name, statements in zip(names, parts, strict=True):
+            photos, skipped = checked_photos(statements, described.renamed, described.landmark_names)
+            files = [self.path, *statements.files, *(each.source for each in photos if isinstance(each.source, Path))]
+            labels.append(replace(described, photos=photos, skipped=skipped, name=name, files=files))
+        return labels
+
+    def _described(self, parts: Sequence[Statements]) -> Labels:
+        """Labels with their classes and landmarks, and no photos yet."""
+        boxes = [box for part in parts for entry in part.entries for box in entry.boxes]
+        counts = Counter(box.label for box in boxes if box.label or not box.is_ignored)
+        declared = {name: number for part in parts for name, number in part.declared_classes.items()}
+        try:
+            classes = choose_classes(self.path, counts, declared, self._request.classes)
+        except DataError:
+            for part in parts:  # a bad row may be why a class is missing
+                if part.problems:
+                    checked_photos(replace(part, entries=[]), {}, ())
+            raise
+        used = {classes[name] for name in counts} | set(classes.values() if self._request.classes else ())
+        keypoints = [
+            each for box in boxes if box.keypoints and classes.get(box.label) is not None for each in box.keypoints
+        ]
+        placed = any(not math.isnan(x) for _, (x, _) in keypoints)
+        landmark_names = tuple(dict.fromkeys(name for name, _ in keypoints)) if placed else ()
+        mirrored = [parts[0].mirrored_keypoints.get(name, "") for name in landmark_names]
+        return Labels(
+            [],
+            class_names=tuple(name for name in dict.fromkeys(classes.values()) if name and name in used),
+            landmark_names=landmark_names,
+            mirrored_landmarks=tuple(map(landmark_names.index, mirrored)) if {*mirrored} <= {*landmark_names} else (),
+            renamed=classes,
+            category_ids={name: number for name, number in declared.items() if number is not None},
         )
-    return labels
 
 
-def read_labels(path: str | os.PathLike[str], class_name: str | None = None) -> Labels:
-    """Read CSV, COCO, Pascal VOC, YOLO, dlib, WIDER, FDDB, info.dat, bg.txt or .vec labels.
+def read_labels(
+    path: str | os.PathLike[str], class_name: ClassChoice = None, *, split: str | None = None, images: Folder = None
+) -> Labels:
+    """Read CSV, COCO, Pascal VOC, YOLO, CVAT, LabelMe, Label Studio, dlib, WIDER, FDDB or OpenCV's labels.
 
     Args:
         path: A file or a folder, whose format is recognised. A folder of images alone gives photos with no boxes.
-        class_name: The class to keep, if there are several.
+        class_name: The class to keep, or a list of them. `"vehicle=car,bus"` merges two. By default, all are kept.
+        split: Such as `"train"`, `"val"` or `"test"`, which is needed if there are several. `"all"` joins them.
+        images: The folder of the images, if they are not near the labels.
 
     Returns:
         The photos and their boxes. The images are checked, but not decoded.
@@ -154,24 +216,47 @@ def read_labels(path: str | os.PathLike[str], class_name: str | None = None) -> 
         >>> [len(photo.boxes) for photo in labels.photos]
         [0]
     """
-    path, statements = Path(path), Statements()
-    try:
-        if path.suffix.lower() == ".vec":
-            samples = read_vec(path)
-            whole = np.array([[0.0, 0, samples.shape[2], samples.shape[1]]])
-            return Labels([Photo(sample, whole, is_crop=True) for sample in samples])
-        (_read_folder if path.is_dir() else _read_file)(path, statements)
-    except OSError as error:
-        raise DataError(f"{error.filename or path}: {error.strerror}") from None
-    if not statements.entries and not statements.problems:
-        raise DataError(f"{path}: it names no images")
-    return _check_against_images(path, statements, class_name)
+    labelled = LabelledSet(path, class_name, images)
+    return labelled.read(labelled.choose(split))[0]
 
 
-def load_labels(labels: str | os.PathLike[str] | Labels, class_name: str | None = None) -> Labels:
-    """Read labels, if they are not read yet, and log the boxes that were left out."""
-    if not isinstance(labels, Labels):
-        labels = read_labels(labels, class_name)
-        if labels.skipped:
-            log.warning(listed("Skipped these boxes:", labels.skipped))
+def log_skipped(labels: Labels) -> Labels:
+    if labels.skipped:
+        log.warning(listed("Skipped these labels:", labels.skipped))
     return labels
+
+
+def _with_classes(labels: Labels, class_name: ClassChoice) -> Labels:
+    """Labels that are read already, with only the chosen classes."""
+    if not class_name:
+        return labels
+    if not labels.class_counts():  # then it only names them
+        return replace(labels, label=labels.label or as_choices(class_name)[0].partition("=")[0])
+    classes = choose_classes(
+        labels.name or "the labels", labels.class_counts(), labels.class_names, as_choices(class_name)
+    )
+    before = labels.renamed or {name: name for name in classes}
+    return replace(
+        labels,
+        photos=[photo.with_classes(classes) for photo in labels.photos],
+        label="",
+        class_names=tuple(dict.fromkeys(filter(None, classes.values()))),
+        renamed={name: classes.get(old or "") for name, old in before.items()},
+    )
+
+
+def load_labels(
+    labels: LabelSource,
+    class_name: ClassChoice = None,
+    split: str | None = None,
+    images: Folder = None,
+    default_splits: Sequence[str] = (TEST, VALIDATION),
+    is_background: bool = False,
+) -> Labels:
+    """Read labels, if they are not read yet, and log what was left out."""
+    if isinstance(labels, Labels):
+        if split is not None:
+            raise ValueError("these labels are read already, so give the split to read_labels")
+        return _with_classes(labels, class_name)
+    labelled = LabelledSet(labels, class_name, images, is_background)
+    return log_skipped(labelled.read(labelled.choose(split, default_splits))[0])

@@ -1,6 +1,7 @@
 """Figures and curves from matched detections."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -8,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facesweep.boxes import sizes_of
-from facesweep.evaluation.matching import Matches
+from facesweep.evaluation.confusions import confusions
+from facesweep.evaluation.matching import Matches, Scored
 
 SIZE_LIMITS = (0, 24, 32, 48, 64, 96, 160, np.inf)
 
@@ -50,6 +52,10 @@ class Evaluation:
         images: How many images there were, not counting crops.
         threshold: The score at which recall and precision are given.
         windows: How many windows were scanned, if that is known.
+        iou: The overlap from which a detection was a true positive.
+        is_fitted: Whether the boxes were first fitted to the labels' convention.
+        detections: Those of each photo.
+        coco_precisions: For each class, COCO's average precision at the overlaps 0.5, 0.55 and so on to 0.95.
     """
 
     name: str
@@ -57,6 +63,10 @@ class Evaluation:
     images: int
     threshold: float = 0.5
     windows: int | None = None
+    iou: float = 0.5
+    is_fitted: bool = False
+    detections: Sequence[Scored] = field(default=(), repr=False)
+    coco_precisions: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def objects(self) -> int:
@@ -68,9 +78,51 @@ class Evaluation:
         scores = self.matches.objects.scores
         return ranked_curve(scores[np.isfinite(scores)], self.matches.false_positives.scores)
 
+    @cached_property
+    def classes(self) -> dict[str, "Evaluation"]:
+        """The evaluation of each class by its name, if there are several."""
+        columns = self.matches.objects.classes, self.matches.false_positives.classes
+        return {
+            name: replace(
+                self,
+                name=name,
+                matches=self.matches.of_class(name),
+                detections=(),
+                coco_precisions={key: row for key, row in self.coco_precisions.items() if key == name},
+            )
+            for name in sorted(
+                {name for column in columns if column is not None for name in np.unique(column).tolist()}
+            )
+        }
+
+    def _coco_mean(self, overlaps: int | slice) -> float | None:
+        rows = list(self.coco_precisions.values())
+        return float(np.mean([row[overlaps] for row in rows])) if rows else None
+
+    @property
+    def coco_average_precision(self) -> float | None:
+        """COCO's AP as pycocotools gives it: the mean over the classes and over the overlaps from 0.5 to 0.95."""
+        return self._coco_mean(slice(None))
+
+    def confusions(self) -> dict[str, dict[str, int]]:
+        """What each class was taken for at the threshold, if there are several.
+
+        Returns:
+            The counts by the labelled class, and then by the detected one. `""` is the background, or a miss.
+        """
+        table: dict[str, dict[str, int]] = {}
+        for (labelled, detected), count in sorted(confusions(self.matches, self.threshold, self.iou).items()):
+            table.setdefault(labelled, {})[detected] = count
+        return table
+
     @property
     def average_precision(self) -> float:
-        """The area under the precision-recall curve, with each precision raised to the best at any higher recall."""
+        """The area under the precision-recall curve, with each precision raised to the best at any higher recall.
+
+        With several classes, it is the mean over those that have objects.
+        """
+        if each_class := [each.average_precision for each in self.classes.values() if each.objects]:
+            return float(np.mean(each_class))
         _, true_positives, false_positives = self.curve
         precision = np.maximum.accumulate((true_positives / (true_positives + false_positives))[::-1])[::-1]
         return float(precision @ np.diff(true_positives, prepend=0) / max(self.objects, 1))
@@ -109,6 +161,10 @@ class Evaluation:
             "images": self.images,
             "objects": self.objects,
             "average_precision": self.average_precision if self.objects else None,
+            "coco_average_precision": self.coco_average_precision,
+            "coco_average_precision_50": self._coco_mean(0),
+            "coco_average_precision_75": self._coco_mean(5),
+            "iou": self.iou,
             "found_at_false_per_image": {str(rate): self.recall_at(rate * self.images) for rate in (0.01, 0.1, 0.5)},
             "found_at_false_detections": {str(count): self.recall_at(count) for count in (10, 31, 50, 95, 167)},
             "threshold": self.threshold,
@@ -120,6 +176,9 @@ class Evaluation:
             "false_per_window": _share(false_positives, self.windows or 0),
             "false_per_image": _share(false_positives, self.images),
             "recall_by_size": {name: share for name, (_, share) in self.recall_by_size().items()},
+            "objects_by_size": {name: count for name, (count, _) in self.recall_by_size().items()},
+            "classes": {name: each.figures() for name, each in self.classes.items()},
+            "confusions": self.confusions(),
         }
 
     def curves(self) -> dict[str, list[float]]:

@@ -1,37 +1,32 @@
 """One self-contained HTML page of curves and of the worst errors."""
 
-import base64
-import io
 import os
-from collections.abc import Sequence
-from html import escape
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
 
-from facesweep.boxes import around, centres_of, sizes_of
 from facesweep.data.labels import Labels
 from facesweep.evaluation.charts import line_chart
-from facesweep.evaluation.matching import Scored
+from facesweep.evaluation.confusions import NOTHING
+from facesweep.evaluation.gallery import DETECTED, LABELLED, as_html, error_galleries
 from facesweep.evaluation.measures import Evaluation
-from facesweep.evaluation.table import figure_rows
-from facesweep.io.images import name_of, read_pixels
-from facesweep.io.text import printable
+from facesweep.evaluation.table import cell, figure_rows
 from facesweep.io.writing import InputFiles, Output
 
-_GALLERY_SIZE, _THUMBNAIL, _BINS = 24, 128, 20
-_TITLE = "<title>facesweep evaluation</title>"
+_BINS = 20
+_MOST_IN_MATRIX = 25
+_KEY = f'<p class="key"><i style="background:{LABELLED}"></i>labelled <i style="background:{DETECTED}"></i>detected</p>'
 _STYLE = """
 body{font:15px/1.4 system-ui,sans-serif;max-width:1260px;margin:2em auto;padding:0 1em;color:#222;background:#fff}
 table{border-collapse:collapse}td,th{padding:.2em .9em;border-bottom:1px solid #ddd;text-align:right}
 tr>:first-child{text-align:left;padding-left:0}section{display:flex;flex-wrap:wrap;gap:12px}
-figure{margin:0}h3{margin:1em 0 .3em}h2,figcaption,th{overflow-wrap:anywhere}
+figure{margin:0}h3{margin:1em 0 .3em}h2,p,figcaption{overflow-wrap:anywhere}
 .chart{width:400px;max-width:100%}.chart span{margin-right:1em}
-.chart i{display:inline-block;width:1em;height:.3em;margin:0 .4em .2em 0}
+.chart i,.key i{display:inline-block;width:1em;height:.3em;margin:0 .4em .2em 0}
 svg text{font-size:12px;fill:#444}.grid{stroke:#e4e4e4}
 polyline{fill:none;stroke-width:2;stroke-linecap:round;stroke-linejoin:round}
-.error{width:128px;font-size:11px}
+.table{overflow-x:auto}.key i{margin-left:.6em}.error{width:128px;font-size:11px}
 """
 
 
@@ -67,40 +62,61 @@ def _histogram(evaluation: Evaluation) -> str:
     return line_chart(f"Scores of {evaluation.name}", lines, "Score", "Detections", x_ticks, y_ticks)
 
 
-def _thumbnail(pixels: np.ndarray, box: np.ndarray) -> str:
-    view = around(centres_of(box), np.full(2, 1.8 * max(sizes_of(box).max(), 4)))
-    size, corners = (_THUMBNAIL, _THUMBNAIL), tuple(np.rint(view).tolist())
-    picture = Image.fromarray(pixels).crop(corners).resize(size).convert("RGB")
-    outline = (box - np.tile(view[:2], 2)) * _THUMBNAIL / sizes_of(view)[0]
-    ImageDraw.Draw(picture).rectangle([*np.minimum(outline[:2], outline[2:]), *outline[2:]], outline="yellow")
-    file = io.BytesIO()
-    picture.save(file, "JPEG", quality=85)
-    return base64.b64encode(file.getvalue()).decode()
+def _table(rows: Iterable[Sequence[str]]) -> str:
+    header, *body = ([as_html(text) for text in row] for row in rows)
+    lines = f"<tr><th>{'<th>'.join(header)}" + "".join(f"<tr><td>{'<td>'.join(row)}" for row in body)
+    return f'<div class="table"><table>{lines}</table></div>'
 
 
-def _gallery(title: str, labels: Labels, things: Scored, photos: np.ndarray, worst_first: np.ndarray) -> str:
-    figures = []
-    for index in worst_first[:_GALLERY_SIZE]:
-        source, score = labels.photos[photos[index]].source, things.scores[index]
-        figures.append(
-            f'<figure class="error"><img alt="" src="data:image/jpeg;base64,'
-            f'{_thumbnail(read_pixels(source), things.boxes[index])}"><figcaption>'
-            f"{f'{score:.2f}' if np.isfinite(score) else 'missed'}, {sizes_of(things.boxes[index])[1]:.0f} px<br>"
-            f"{escape(printable(Path(name_of(source)).name))}</figcaption></figure>"
-        )
-    return f"<h3>{title} ({len(worst_first):,} in all)</h3><section>{''.join(figures)}</section>"
+def _conditions(labels: Labels, evaluations: Sequence[Evaluation]) -> str:
+    overlaps = ", ".join(dict.fromkeys(f"{each.iou:g}" for each in evaluations))
+    fitted = ", ".join(each.name for each in evaluations if each.is_fitted)
+    lines = [
+        f"Labels: {labels.name or 'given in Python'}",
+        *[f"Classes: {', '.join(labels.class_names)}"] * bool(labels.class_names),
+        f"A true positive overlaps its object by an IoU of {overlaps} or more.",
+        *[f"Boxes were first fitted to the labels' convention for {fitted}."] * bool(fitted),
+    ]
+    return f"<p>{'<br>'.join(map(as_html, lines))}</p>"
+
+
+def _size_table(evaluations: Sequence[Evaluation]) -> str:
+    columns = [each.recall_by_size() for each in evaluations]
+    rows = [["Height in pixels", "Objects", *(each.name for each in evaluations)]]
+    for size, (count, _) in columns[0].items():
+        recalls = (column[size][1] for column in columns)
+        rows.append([size, f"{count:,}", *(f"{recall:.3f} ({recall * count:,.0f} found)" for recall in recalls)])
+    return f"<h3>Recall by size</h3>{_table(rows)}"
+
+
+def _class_table(evaluation: Evaluation) -> str:
+    rows = [["Class", "Objects", "Average precision", "COCO's AP", "Recall", "Precision"]]
+    for name, each in evaluation.classes.items():
+        shares = map(each.figures().get, ("average_precision", "coco_average_precision", "detection_rate", "precision"))
+        rows.append([name, f"{each.objects:,}", *map(cell, shares)])
+    return f"<h3>Classes</h3>{_table(rows)}"
+
+
+def _confusion_table(evaluation: Evaluation) -> str:
+    """A matrix, or the commonest confusions if a matrix would not fit the page."""
+    counts, names = evaluation.confusions(), [*evaluation.classes, NOTHING]
+    if len(names) > _MOST_IN_MATRIX:
+        pairs = [(-n, a, b) for a, row in counts.items() for b, n in row.items() if a and b and a != b]
+        rows = [["Labelled", "Detected as", "Objects"], *([a, b, f"{-n:,}"] for n, a, b in sorted(pairs)[:50])]
+    else:
+        rows = [["Labelled (down), detected (across)", *(name or "(missed)" for name in names)]]
+        for labelled in names:
+            row = counts.get(labelled, {})
+            rows.append([labelled or "(background)", *(f"{row[name]:,}" if name in row else "·" for name in names)])
+    return f"<h3>Confusions</h3>{_table(rows)}"
 
 
 def _errors(evaluation: Evaluation, labels: Labels) -> str:
-    objects, object_photos, false_positives, false_positive_photos = evaluation.matches
-    misses = np.lexsort((-sizes_of(objects.boxes)[:, 1], objects.scores))[
-        : (objects.scores < evaluation.threshold).sum()
-    ]
-    surest = np.argsort(-false_positives.scores)[: (false_positives.scores >= evaluation.threshold).sum()]
     return (
-        f"<h2>Errors of {escape(printable(evaluation.name))} at threshold {evaluation.threshold:g}</h2>"
-        + _gallery("Worst misses", labels, objects, object_photos, misses)
-        + _gallery("Surest false positives", labels, false_positives, false_positive_photos, surest)
+        f"<h2>Errors of {as_html(evaluation.name)} at threshold {evaluation.threshold:g}</h2>"
+        + (_class_table(evaluation) + _confusion_table(evaluation) if evaluation.classes else "")
+        + _KEY
+        + error_galleries(evaluation, labels)
     )
 
 
@@ -119,15 +135,14 @@ def write_report(
         >>> labels = facesweep.Labels([facesweep.Photo(facesweep.sample_photo(), np.array([[178, 62, 272, 178]]))])
         >>> facesweep.write_report("report.html", labels, [facesweep.evaluate(labels)])
     """
-    header, *rows = ([escape(cell) for cell in row] for row in figure_rows(evaluations))
-    table = f"<tr><th>{'<th>'.join(header)}" + "".join(f"<tr><td>{'<td>'.join(row)}" for row in rows)
     charts = "".join([*_curve_charts(evaluations), *map(_histogram, evaluations)])
     page = (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; img-src data:; '
-        f"style-src 'unsafe-inline'\">{_TITLE}<style>{_STYLE}</style>"
-        f"<h1>Evaluation</h1><table>{table}</table><section>{charts}</section>"
+        f"style-src 'unsafe-inline'\"><title>facesweep evaluation</title><style>{_STYLE}</style>"
+        f"<h1>Evaluation</h1>{_conditions(labels, evaluations)}{_table(figure_rows(evaluations))}"
+        f"<section>{charts}</section>{_size_table(evaluations)}"
         f"{''.join(_errors(evaluation, labels) for evaluation in evaluations)}</html>\n"
     )
-    photos = InputFiles([photo.source for photo in labels.photos if isinstance(photo.source, str | os.PathLike)])
-    Output(Path(path), overwrite, photos).write(page.encode("utf-8", "backslashreplace"))
+    photos = [photo.source for photo in labels.photos if isinstance(photo.source, str | os.PathLike)]
+    Output(Path(path), overwrite, InputFiles([*photos, *labels.files])).write(page.encode("utf-8", "backslashreplace"))

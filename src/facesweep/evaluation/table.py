@@ -6,19 +6,31 @@ from facesweep.evaluation.measures import Evaluation
 from facesweep.io.text import printable
 
 
+def cell(value: float | None, style: str = ".3f") -> str:
+    return "-" if value is None else format(value, style)
+
+
 def figure_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
     """A header, and a row for each measure, with a column for each evaluation."""
     columns = [evaluation.figures() for evaluation in evaluations]
 
     def row(title: str, key: str, style: str = ".3f", part: str | None = None) -> list[str]:
         values = (column[key] if part is None else column[key][part] for column in columns)
-        return [title, *("-" if value is None else format(value, style) for value in values)]
+        return [title, *(cell(value, style) for value in values)]
 
+    def class_row(name: str) -> list[str]:
+        values = (column["classes"].get(name, {}).get("average_precision") for column in columns)
+        return [f"  of {printable(name)}", *(cell(value) for value in values)]
+
+    names = sorted({name for column in columns for name in column["classes"]})
+    has_coco = any(column["coco_average_precision"] is not None for column in columns)
     return [
         ["", *(printable(evaluation.name) for evaluation in evaluations)],
         row("Images", "images", ","),
         row("Objects", "objects", ","),
-        row("Average precision", "average_precision"),
+        row("Average precision" + ", mean of the classes" * bool(names), "average_precision"),
+        *map(class_row, names),
+        *[row("COCO's AP, at IoU 0.5 to 0.95", "coco_average_precision")] * has_coco,
         row("Recall at 0.1 false positives per image", "found_at_false_per_image", part="0.1"),
         row("Recall at 10 false positives", "found_at_false_detections", part="10"),
         row("Threshold for the rows below", "threshold", "g"),

@@ -1,6 +1,5 @@
 """Parsing XML from anywhere, safely."""
 
-from pathlib import Path
 from xml.etree import ElementTree
 
 
@@ -9,9 +8,9 @@ class _NoEntities(ElementTree.TreeBuilder):
         raise ValueError(f"it declares a document type, '{name}', as web pages and entity bombs do")
 
 
-def parse_xml(path: Path) -> ElementTree.Element:
+def parse_xml(data: bytes) -> ElementTree.Element:
     """The root element, or a ValueError that gives the cause."""
     try:
-        return ElementTree.fromstring(path.read_bytes().lstrip(), ElementTree.XMLParser(target=_NoEntities()))
+        return ElementTree.fromstring(data.lstrip(), ElementTree.XMLParser(target=_NoEntities()))
     except (ElementTree.ParseError, LookupError) as error:
         raise ValueError(f"it is not XML, or it is cut short ({error})") from None

@@ -175,7 +175,7 @@ def read_cascade(path: Path) -> Cascade:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise ModelError(f"it is larger than the limit of {LARGEST_FILE >> 20} MB for a cascade")
-        return _parse(parse_xml(path), path.stem)
+        return _parse(parse_xml(path.read_bytes()), path.stem)
     except ValueError as error:
         raise ModelError(f"{path}: {error}") from None
     except OSError as error:

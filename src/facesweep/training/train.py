@@ -13,18 +13,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from facesweep.data.labels import Labels, load_labels
+from facesweep.data.classes import ClassChoice
+from facesweep.data.for_training import training_labels
+from facesweep.data.labels import Folder, Labels, LabelSource
 from facesweep.data.photo import Photo
 from facesweep.detector import Detector
 from facesweep.errors import DataError, ImageError, OutputError
 from facesweep.evaluation.table import as_table
 from facesweep.executors import attempt
 from facesweep.extras import require_extra
-from facesweep.io.images import displayed_size
 from facesweep.io.text import listed
 from facesweep.io.writing import Output
 from facesweep.methods.registry import DEFAULT_METHOD, METHODS, Normalisation
@@ -39,7 +40,6 @@ from facesweep.training.sampling.sampler import Sampler
 from facesweep.training.shape import measure_shape, without_odd_boxes
 
 log = logging.getLogger(__name__)
-LabelSource: TypeAlias = str | os.PathLike[str] | Labels
 _HELD_OUT_SHARE = 0.12
 _MOST_HELD_OUT = 1000
 
@@ -58,25 +58,11 @@ def make_method(method: str | Method, settings: Mapping[str, object]) -> Method:
     return replace(chosen, **given)
 
 
-def _as_crop(photo: Photo) -> Photo:
-    """An image among the positives is one object, unless it has boxes of its own."""
-    if len(photo.boxes):
-        return photo
-    return Photo(photo.source, np.array([[0.0, 0.0, *displayed_size(photo.source)]]), is_crop=True)
-
-
-def _gather(
-    labels: LabelSource | None, positives: LabelSource | None, negatives: LabelSource | None, class_name: str | None
-) -> Labels:
-    if labels is None and positives is None:
-        raise ValueError("there is nothing to train on: give labels, or positives and negatives")
-    parts = [load_labels(source, class_name) if source else Labels([]) for source in (labels, positives, negatives)]
-    photos = [*parts[0].photos, *map(_as_crop, parts[1].photos), *parts[2].photos]
-    photos, odd = without_odd_boxes(photos)
+def _without_odd_boxes(labels: Labels) -> Labels:
+    photos, odd = without_odd_boxes(labels.photos)
     if odd:
         log.warning(listed("Skipped these odd boxes:", odd))
-    label = parts[0].label or parts[1].label or class_name or ""
-    return Labels(photos, "" if label.isdigit() else label)
+    return replace(labels, photos=photos)
 
 
 def _check_and_digest(sampler: Sampler, photos: Sequence[Photo]) -> str:
@@ -142,7 +128,9 @@ def train(
     negatives: LabelSource | None = None,
     output: str | os.PathLike[str] | None = None,
     method: str | Method = DEFAULT_METHOD,
-    class_name: str | None = None,
+    class_name: ClassChoice = None,
+    split: str | None = None,
+    images: Folder = None,
     mirror: bool = True,
     minutes: float | None = None,
     resume: bool = False,
@@ -175,14 +163,17 @@ def train(
         negatives: Images without the object: a folder, a bg.txt file, or `Labels`.
         output: The .npz file to write. With one, a run that was stopped can be resumed.
         method: A name that `facesweep train --method` takes.
-        class_name: The class to learn, if the labels have several.
+        class_name: The class to learn, if the labels have several. `"vehicle=car,bus"` merges two.
+        split: The split of `labels` to learn from, in place of the train split.
+        images: The folder of the images of `labels` and `held_out`, if they are not near those files.
         mirror: Whether the object's mirror image is the object too.
         minutes: Stop learning after about this long.
         resume: Go on from the checkpoint beside `output`.
         overwrite: Replace `output`, or start an unfinished run again.
         seed: The same data, settings and seed give the same model.
         threads: By default, every core.
-        held_out: Labels to calibrate on. By default, some of the photos are set aside.
+        held_out: Labels to calibrate on, whose photos are never trained on. By default, they are the validation split
+            of `labels`, or else some photos that are set aside.
         false_per_image: Put the score 0.5 at this many false positives per image, and not where F1 is best.
         scale_step: The ratio between scanned sizes to save in the model.
         augmentation: How the photos are varied, in place of `mirror` and the defaults.
@@ -229,11 +220,14 @@ def train(
     path = None if output is None else Path(output)
     if path is not None:
         check_output(path, resume, overwrite)
-    data = _gather(labels, positives, negatives, class_name)
-    if held_out is None:
+    data, validation = training_labels(labels, positives, negatives, held_out, class_name, split, images)
+    for part in filter(None, (data, validation)):
+        part.require_one_class("a model learns only one class")
+    data = _without_odd_boxes(data)
+    if validation is None:
         photos, checked = set_aside(data.photos, min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(data.photos)), seed)
     else:
-        photos, checked = data.photos, load_labels(held_out, class_name).photos
+        photos, checked = data.photos, validation.photos
     shape = measure_shape(photos)
     sampler = Sampler(photos, augmentation or Augmentation(mirror), threads)
     log.info(
@@ -247,7 +241,7 @@ def train(
             log.warning("There are too few photos to hold any objects out, so the figures are for training photos.")
             checked = [*checked, *photos]
         model, evaluation = calibrated(model, checked, threads, false_per_image)
-        label = data.label or "object"
+        label = "object" if data.label.isdigit() else data.label or "object"
         text = description or f"{label}, trained on {shape.objects:,} examples"
         mean_object = sampler.objects(model.window, 3000, np.random.default_rng(seed)).mean(0).astype(np.uint8)
         model = replace(model, label=label, description=text, mean_object=mean_object)
