@@ -188,7 +188,7 @@ def test_a_failure_to_write_blames_the_output(tmp_path):
         ("joined.mpg", 100, ""),
         ("lost_packet.ts", 100, "damaged"),
         ("starts_at_minus_3.mkv", 50, "before time 0"),
-        ("hlg.mov", 5, ""),
+        ("hlg.mov", 5, "HDR"),
         ("interlaced.mts", 6, ""),
         ("latin1_title.avi", 5, ""),
         ("unknown_sound.mov", 25, "audio track 1"),

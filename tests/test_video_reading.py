@@ -164,7 +164,7 @@ def test_colours_stay(tmp_path, size, matrix, tags):
     ("transfer", "grey", "white", "green"),
     [(18, 0.38, 0.75, (0.539, 0.734, 0.273)), (16, 0.38, 0.58, (0.468, 0.571, 0.347))],
 )
-def test_hdr_is_tone_mapped_and_tagged_bt709_throughout(tmp_path, transfer, grey, white, green):
+def test_hdr_is_tone_mapped_and_tagged_bt709_throughout(tmp_path, warnings, transfer, grey, white, green):
     bars = np.array([[0] * 3, [grey] * 3, [white] * 3, [1] * 3, green])
     codes = (65535 * bars[None].repeat(16, 0).repeat(16, 1)).astype(np.uint16)
     frame = av.VideoFrame.from_ndarray(codes, "rgb48le").reformat(format="yuv420p10le", dst_colorspace="bt2020")
@@ -176,6 +176,7 @@ def test_hdr_is_tone_mapped_and_tagged_bt709_throughout(tmp_path, transfer, grey
     shown = copied.to_ndarray(format="rgb24")[8, 8::16]
     assert shown[:4, 1].tolist() == pytest.approx([0, 108, 226, 252], abs=6)
     assert shown[4, 1] > 210 and shown[4, ::2].max() < 50
+    assert warnings == [f"{path}: left out of the copy: HDR, which is tone-mapped"]
 
 
 @pytest.mark.parametrize("order", ["tff", "bff"])

@@ -52,9 +52,13 @@ class Picture(NamedTuple):
         return size[::-1] if _is_sideways(_display_matrix(self.frame)) else size
 
     @property
+    def is_hdr(self) -> bool:
+        return self.frame.color_trc in _HDR_TRANSFERS
+
+    @property
     def colours(self) -> tuple[int, int]:
         """The primaries and the transfer function of `pixels`."""
-        if self.frame.color_trc in _HDR_TRANSFERS:
+        if self.is_hdr:
             return ColorPrimaries.BT709, ColorTrc.BT709
         return self.frame.color_primaries, self.frame.color_trc
 

@@ -29,12 +29,14 @@ class Survey:
     sizes: set[tuple[int, int]] = field(default_factory=set)
     colours: tuple[int, int] = (0, 0)
     has_captions: bool = False
+    is_hdr: bool = False
     offsets: list[float] = field(default_factory=list)
 
     def note(self, picture: Picture, time: float) -> None:
         if not self.sizes:
             self.start, self.colours = time, picture.colours
         self.sizes.add(picture.size)
+        self.is_hdr |= picture.is_hdr
         self.has_captions |= picture.frame.side_data.get("A53_CC") is not None
 
 
@@ -71,9 +73,13 @@ class VideoFile:
             with naming_errors(self.name):
                 try:
                     container = _open_container(file, **options)
-                except av.FFmpegError:
+                except av.FFmpegError as error:
                     if sign := self._sign_of_a_cut():
                         raise cut_short(self.name, sign) from None
+                    if isinstance(error, av.error.ArgumentError):
+                        raise ImageError(
+                            f"{self.name}: it is damaged, or a playlist, which is never followed"
+                        ) from None
                     raise
             with container:
                 yield container

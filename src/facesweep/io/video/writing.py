@@ -131,6 +131,7 @@ def _left_out(decoder: Decoder, survey: Survey, heard: dict[int, SoundSurvey], e
             yield _STREAM_NAMES.get(stream.type, "a data stream")
     side_data = decoder.stream.codec_context.coded_side_data
     extras = {
+        "HDR, which is tone-mapped": survey.is_hdr,
         "closed captions": survey.has_captions,
         "chapters": decoder.container.chapters(),
         "the 360° projection": "spherical" in side_data,
