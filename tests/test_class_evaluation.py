@@ -15,6 +15,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import facesweep
+from facesweep.io.results import RESULT_FORMATS, Schema
 
 CAT, DOG, OTHER_DOG, NOWHERE = [0, 0, 40, 40], [50, 0, 40, 40], [100, 0, 40, 40], [150, 50, 40, 40]
 
@@ -74,6 +75,21 @@ def test_detections_keep_their_classes():
     assert plain[0].class_name is None and "class" not in plain.to_dict()["detections"][0] and plain != found
     blank = np.zeros((100, 200), np.uint8)
     assert facesweep.draw(blank, found).tobytes() != facesweep.draw(blank, plain).tobytes()
+
+
+def test_every_result_format_has_the_classes(run):
+    boxes, names = np.array([[9.0, 20, 40, 40], [50, 20, 90, 40]]), ("=1+1", "Dog, brown")
+    found = facesweep.Detections(boxes, np.array([0.9, 0.8]), (200, 100), classes=np.array(names[::-1]))
+    records = [{"image": "a.png", **found.to_dict()}, {"image": "b.png", **found[:0].to_dict()}]
+    write(".", {"a.png": None, "b.png": None})
+    for layout in RESULT_FORMATS.values():
+        with Path(f"r{layout.suffix}").open("w") as file:
+            layout.write(records, Schema(class_names=names), file)
+    assert [line.split()[-2] for line in Path("r.txt").read_text().splitlines()] == ["class", "brown", "=1+1", "-"]
+    assert ",'=1+1\n" in Path("r.csv").read_text()
+    for name in ("r.csv", "r.json"):
+        assert [photo.classes.tolist() for photo in facesweep.read_labels(name).photos] == [["Dog, brown", "=1+1"], []]
+        assert facesweep.evaluate(name, detections="r.jsonl").average_precision == 1
 
 
 def test_a_crowd_forgives_the_detections_inside_it(run):

@@ -91,3 +91,21 @@ def test_labels(tmp_path, random, name):
 def test_detections(tmp_path, random, found):
     labels = facesweep.read_labels(write(tmp_path, {"a.png": None, "l.json": coco("a.png"), "found": found}))
     assert refusals(tmp_path, ["found"], lambda _: facesweep.evaluate(labels, detections=tmp_path / "found"), random)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("l.csv", "image,x,y,w,h\n" + ("(" * 130_000 + ",1,1,9,9\n") * 5),
+        ("l.txt", "a.jpg" * 50_000 + "!"),
+        ("l.xml", "<annotations>" + "<image>" * 50_000),
+        (
+            "l.yaml",
+            "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)) + "names: *a60",
+        ),
+    ],
+    ids=["brackets", "suffixes", "nesting", "aliases"],
+)
+def test_files_that_invite_endless_work(tmp_path, name, text):
+    with pytest.raises(facesweep.DataError):
+        facesweep.read_labels(write(tmp_path / "set", {name: text}) / name)

@@ -9,7 +9,7 @@ import pytest
 from helpers import write_scenes
 from label_samples import CSV_HEADER, coco, cvat, cvat_image, labelme, names_of, table, voc, write, yolo
 
-from facesweep import DataError, Labels, Photo, read_labels
+from facesweep import DataError, Labels, Photo, evaluate, read_labels
 from facesweep.data.for_training import training_labels
 
 STEMS = {"train": "ab", "val": "c", "test": "d"}
@@ -144,6 +144,14 @@ def test_a_list_of_negatives_has_no_objects(tmp_path):
     write(tmp_path, LISTED)
     training, _ = training_labels(tmp_path / "train.txt", negatives=tmp_path / "val.txt")
     assert [len(photo.boxes) for photo in training.photos] == [1, 1, 0]
+
+
+def test_detections_of_another_split_are_refused(tmp_path):
+    found = {"found.jsonl": {"image": "train/images/1.png", "detections": []}}
+    write(tmp_path, yolo("train/images/1.png", "test/images/1.png") | found)
+    assert evaluate(tmp_path, detections=tmp_path / "found.jsonl", split="train").objects == 1
+    with pytest.raises(DataError, match="is not in the labels"):
+        evaluate(tmp_path, detections=tmp_path / "found.jsonl")
 
 
 def test_the_commands_each_take_their_own_split(run):

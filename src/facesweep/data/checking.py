@@ -72,7 +72,10 @@ def _as_photo(image: _Image, has_classes: bool, landmark_names: Sequence[str], s
             fault = f"it lies outside the {width}×{height} image"
             ignored.setdefault(key, box)
         skipped += [] if box.is_ignored else [f"{box.where}: {fault}"]
-    points = [[dict(box.keypoints).get(name, NO_POINT) for name in landmark_names] for box in objects.values()]
+    points = [
+        [own.get(name, NO_POINT) for name in landmark_names]
+        for own in (dict(box.keypoints) for box in objects.values())
+    ]
     is_crowd = np.array([box.is_crowd for box in ignored.values()], bool)
     return Photo(
         image.source,
@@ -91,6 +94,9 @@ def checked_photos(
 ) -> tuple[list[Photo], list[str]]:
     """The photos, and a line about each thing that was left out."""
     images, skipped = _images(statements, classes), list[str]()
+    with statements.reading("a keypoint"):
+        for name in landmark_names:
+            check_text(name)
     if statements.problems:
         raise DataError(listed("the labels cannot be used as they are:", statements.problems))
     photos = [_as_photo(image, any(classes.values()), landmark_names, skipped) for image in images]

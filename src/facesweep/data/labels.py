@@ -97,6 +97,8 @@ class LabelledSet:
             yield
         except OSError as error:
             raise DataError(f"{error.filename or self.path}: {error.strerror}") from None
+        except RecursionError:
+            raise DataError(f"{self.path}: it is nested too deeply to be labels") from None
 
     @cached_property
     def _readers(self) -> dict[str, Callable[[], Statements]]:

@@ -14,7 +14,7 @@ from facesweep.data.labels import Labels
 from facesweep.data.photo import Photo
 from facesweep.data.readers.coco import corners_of
 from facesweep.data.readers.entries import Corners, from_size, numbers, parse_json, read_text
-from facesweep.data.readers.names import comparable, shared_length
+from facesweep.data.readers.names import comparable, shared_length, split_named
 from facesweep.errors import DataError
 from facesweep.evaluation.matching import Scored
 from facesweep.io.images import name_of
@@ -33,6 +33,11 @@ def _cause(error: Exception) -> object:
     return f"{error} is missing" if isinstance(error, KeyError) else error
 
 
+def _are_in_two_splits(*paths: Sequence[str]) -> bool:
+    """By their parts from the end: train/images/1.jpg is never test/images/1.jpg."""
+    return len({split_named(*parts[2:0:-1]) for parts in paths} - {""}) > 1
+
+
 def _read_lines(path: Path, text: str, photos: Sequence[Photo]) -> dict[int, list[_Row]]:
     """An image is the labelled one whose path ends most like its own."""
     by_name = defaultdict(list)
@@ -45,8 +50,12 @@ def _read_lines(path: Path, text: str, photos: Sequence[Photo]) -> dict[int, lis
             if not line.strip():
                 continue
             record = json.loads(line)
-            wanted = comparable(record["image"])[::-1]
-            likeness = {number: shared_length(parts, wanted) for number, parts in by_name[wanted[0]]}
+            wanted = comparable(record["image"] or "")[::-1] or ("",)
+            likeness = {
+                number: shared_length(parts, wanted)
+                for number, parts in by_name[wanted[0]]
+                if not _are_in_two_splits(parts, wanted)
+            }
             longest = max(likeness.values(), default=0)
             best = [number for number, length in likeness.items() if length == longest]
             if len(best) != 1:
@@ -90,7 +99,7 @@ def read_detections(path: Path, labels: Labels) -> list[Scored]:
         text = read_text(path)
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}") from None
-    is_coco = re.match(r"\s*\[\s*[]{]", text)
+    is_coco = re.match(r"\s*\[\s*[]{]", text) and '"detections"' not in text
     rows = _read_coco_results(path, text, labels) if is_coco else _read_lines(path, text, labels.photos)
     names = {name for found in rows.values() for _, _, name in found}
     if "" in names and len(names) > 1:
@@ -107,7 +116,11 @@ def coco_category_ids(labels: Labels) -> dict[str, int | str]:
     require_coco_ids(labels)
     for name in set(labels.class_names) - labels.category_ids.keys():
         raise DataError(f"{labels.name}: COCO's results name classes by their ids, and '{name}' has none")
-    return labels.category_ids
+    if labels.class_names:
+        return labels.category_ids
+    if len(labels.category_ids) > 1:
+        raise DataError(f"{labels.name}: it has no boxes to tell the class by. Choose one with --class")
+    return {"": next(iter(labels.category_ids.values()), 1)} | labels.category_ids
 
 
 def as_coco_results(labels: Labels, detections: Sequence[Scored]) -> str:
@@ -116,6 +129,6 @@ def as_coco_results(labels: Labels, detections: Sequence[Scored]) -> str:
     for photo, (boxes, scores, classes) in zip(labels.photos, detections, strict=True):
         names = [labels.label] * len(scores) if classes is None else classes.tolist()
         for box, score, name in zip(to_xywh(boxes).tolist(), scores.tolist(), names, strict=True):
-            result = {"image_id": photo.image_id, "category_id": ids.get(name, 1), "bbox": box, "score": score}
+            result = {"image_id": photo.image_id, "category_id": ids[name], "bbox": box, "score": score}
             results.append(json.dumps(result))
     return "[" + ",\n".join(results) + "]\n"

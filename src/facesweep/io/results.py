@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeAlias
 
-from facesweep.io.text import as_csv_path, printable
+from facesweep.io.text import as_csv_path, as_csv_text, printable
 
 Record: TypeAlias = dict[str, Any]
 """A JSON line: "image", a video's "frame" and "time", and what `Detections.to_dict` gives."""
@@ -26,6 +26,8 @@ class Schema:
     landmark_names: tuple[str, ...] = ()
     has_angles: bool = False
     has_video: bool = False
+    class_names: tuple[str, ...] = ()
+    """Empty for a model of one class, whose detections have no "class"."""
 
     @property
     def columns(self) -> list[str]:
@@ -41,18 +43,20 @@ def _rows(record: Record) -> list[Record]:
 
 def write_table(records: Iterable[Record], schema: Schema, file: TextIO) -> None:
     columns, names = schema.columns, schema.landmark_names
+    classes = ["class"] * bool(schema.class_names)
     widths = [_CELL_WIDTH] * len(columns) + [max(_POINT_WIDTH, len(name)) for name in names]
+    widths += [max(len(printable(name)) for name in (key, *schema.class_names)) for key in classes]
 
     def write_line(cells: list[str], image: str) -> None:
         print(*map(str.rjust, cells, widths), "", printable(image), file=file)
 
     for number, record in enumerate(records):
         if not number:
-            write_line([*columns, *map(printable, names)], "image")
+            write_line([*columns, *map(printable, names), *classes], "image")
         for row in _rows(record):
             cells = [f"{row[key]:.{2 if key in ('score', 'time') else 0}f}" if key in row else "-" for key in columns]
             points = [f"{x:.0f},{y:.0f}" for x, y in row.get("landmarks", [])] or ["-"] * len(names)
-            write_line(cells + points, record["image"])
+            write_line([*cells, *points, *(printable(row.get(key, "-")) for key in classes)], record["image"])
         file.flush()
 
 
@@ -65,18 +69,20 @@ def write_jsonl(records: Iterable[Record], schema: Schema, file: TextIO) -> None
 def write_csv(records: Iterable[Record], schema: Schema, file: TextIO) -> None:
     coordinates = [f"{name}_{axis}" for name in schema.landmark_names for axis in "xy"]
     table = csv.writer(file, lineterminator="\n")
-    table.writerow(["image", *schema.columns, *coordinates])
+    classes = ["class"] * bool(schema.class_names)
+    table.writerow(["image", *schema.columns, *map(as_csv_text, coordinates), *classes])
     for record in records:
         for row in _rows(record):
             points = [value for point in row.get("landmarks", []) for value in point] or [None] * len(coordinates)
-            table.writerow([as_csv_path(record["image"]), *map(row.get, schema.columns), *points])
+            names = [as_csv_text(row.get(key, "")) for key in classes]
+            table.writerow([as_csv_path(record["image"]), *map(row.get, schema.columns), *points, *names])
         file.flush()
 
 
-def _coco_annotation(detection: Record, width: int, height: int) -> Record:
+def _coco_annotation(detection: Record, category_id: int, width: int, height: int) -> Record:
     box = [detection[key] for key in _BOX]
-    annotation = {"category_id": 1, "bbox": box, "iscrowd": 0, "area": round(box[2] * box[3], 2)}
-    annotation |= {key: value for key, value in detection.items() if key not in (*_BOX, "landmarks")}
+    annotation = {"category_id": category_id, "bbox": box, "iscrowd": 0, "area": round(box[2] * box[3], 2)}
+    annotation |= {key: value for key, value in detection.items() if key not in (*_BOX, "landmarks", "class")}
     if "landmarks" in detection:
         keypoints = []
         for x, y in detection["landmarks"]:
@@ -86,19 +92,20 @@ def _coco_annotation(detection: Record, width: int, height: int) -> Record:
 
 
 def write_coco(records: Iterable[Record], schema: Schema, file: TextIO) -> None:
-    category: Record = {"id": 1, "name": schema.label}
-    if schema.landmark_names:
-        category |= {"keypoints": schema.landmark_names, "skeleton": []}
+    ids = {name: number for number, name in enumerate(schema.class_names or [schema.label], 1)}
+    keypoints = {"keypoints": schema.landmark_names, "skeleton": []} if schema.landmark_names else {}
+    categories = [{"id": number, "name": name, **keypoints} for name, number in ids.items()]
     # The two lists grow together, so one waits on disk.
     with tempfile.TemporaryFile("w+") as images:
-        file.write(f'{{"categories": {json.dumps([category])},\n"annotations": [')
+        file.write(f'{{"categories": {json.dumps(categories)},\n"annotations": [')
         count = 0
         for number, record in enumerate(records, 1):
             facts = {key: value for key, value in record.items() if key not in ("image", "detections")}
             images.write("," * (number > 1) + "\n" + json.dumps({"id": number, "file_name": record["image"], **facts}))
             for detection in record["detections"]:
                 count += 1
-                annotation = _coco_annotation(detection, record["width"], record["height"])
+                category_id = ids[detection.get("class", schema.label)]
+                annotation = _coco_annotation(detection, category_id, record["width"], record["height"])
                 file.write("," * (count > 1) + "\n" + json.dumps({"id": count, "image_id": number, **annotation}))
         file.write('],\n"images": [')
         images.seek(0)

@@ -54,7 +54,7 @@ def read_coco(path: Path, document: Any, statements: Statements) -> None:
             if str(image["id"]) in entries:
                 raise ValueError(f"two images have the id {image['id']}")
             entries[str(image["id"])] = entry = statements.add(
-                f"{path}, image {number}", str(image["file_name"]), path.parent
+                f"{path}, image {number}", str(image["file_name"] or ""), path.parent
             )
             entry.stated_size = stated_size(image.get("width"), image.get("height"))
             entry.image_id, entry.hints = _id_of(image), (path.stem,)

@@ -13,7 +13,7 @@ _IGNORED, _BACKGROUND = "__ignore__", "_background_"
 
 
 def _draw(where: str, shape: dict[str, Any], drawing: Drawing) -> None:
-    kind, label, group = shape.get("shape_type") or "polygon", str(shape["label"]).strip(), shape.get("group_id")
+    kind, label, group = shape.get("shape_type") or "polygon", shape["label"].strip(), shape.get("group_id")
     points = as_points([value for point in shape["points"] for value in point])
     if kind == "point":
         drawing.add_keypoint(where, label, points[0], group)

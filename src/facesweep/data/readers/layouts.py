@@ -23,6 +23,7 @@ from facesweep.io.folders import find_images, walk
 
 Reader = Callable[[Statements], None]
 _WHOLE_SUFFIXES = (".csv", ".tsv", ".json", ".dat")
+_JSON_START = 1 << 22  # an image or a long list of classes may come first
 _YAML_SUFFIXES = (".yaml", ".yml")
 
 
@@ -94,7 +95,9 @@ def _root_tag(path: Path) -> str:
 def _labels_a_set(path: Path) -> bool:
     """Downloads come with notes, settings and results, in the same formats as labels."""
     if path.suffix.lower() == ".json":
-        return re.search(r'"(images|annotations|completions|original_width)"\s*:', _start(path, 1 << 22)) is not None
+        return (
+            re.search(r'"(images|annotations|completions|original_width)"\s*:', _start(path, _JSON_START)) is not None
+        )
     return path.suffix.lower() == ".dat" or is_table(_start(path))
 
 
@@ -141,7 +144,7 @@ def _folder_splits(folder: Path, request: Request) -> dict[str, Reader]:
     files = [path for path in walk(folder) if path.is_file()]
     stems, texts = {path.stem for path in files if is_image(path)}, _with_suffix(files, ".txt")
     tags = {path: tag for path in _with_suffix(files, ".xml") if (tag := _root_tag(path)) in READERS}
-    shapes = [path for path in _with_suffix(files, ".json") if re.search(r'"shapes"\s*:', _start(path))]
+    shapes = [path for path in _with_suffix(files, ".json") if re.search(r'"shapes"\s*:', _start(path, _JSON_START))]
     if shapes:  # a damaged one must not go unnoticed
         shapes = sorted({*shapes, *(path for path in _with_suffix(files, ".json") if path.stem in stems)})
     others = [] if tags or shapes else _with_suffix(files, *_WHOLE_SUFFIXES)

@@ -35,12 +35,12 @@ _KEYPOINT = re.compile(r"(.*[^\W_])[ _.-]([xy])", re.IGNORECASE)
 _NOT_KEYPOINT = re.compile(r"b?box|cent(er|re)|min|max|scale|offset|resolution|dpi|size")
 _DELIMITERS = ",;\t|"
 _NO_VALUE = {"", "-", "na", "n/a", "nan", "none", "null"}
-_HEADER_LINES = 30
+_HEADER_LINES, _LONGEST_NAME = 30, 100
 _GROUPED = r"-?[1-9]\d{0,2}[.,]\d{3}"
 
 
 def _plain(cell: str) -> str:
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.lower())
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell[:_LONGEST_NAME].lower())
 
 
 def _columns(header: list[str]) -> dict[str, int]:
