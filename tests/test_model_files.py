@@ -1,6 +1,7 @@
 import contextlib
 import json
 import pkgutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +107,26 @@ def test_fuzzed_arrays_are_refused_or_run(name, tmp_path, random, small):
         except facesweep.ModelError:
             refused += 1
     assert 10 < refused < 120
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("path", sorted(FORMAT_1.glob("*.npz")), ids=lambda path: path.stem)
+def test_numbers_that_overflow_are_refused_or_run(path, tmp_path, small):
+    arrays = dict(np.load(path))
+    for key in [key for key, array in arrays.items() if array.dtype.kind == "f"]:
+        for value in (3e38, -3e38):
+            changed = tmp_path / f"{key}{value}.npz"
+            np.savez(changed, **arrays | {key: np.full_like(arrays[key], value)})
+            with contextlib.suppress(facesweep.ModelError):
+                found = facesweep.detect(small, changed, threshold=0)
+                assert np.isfinite(found.xyxy).all() and np.isfinite(found.scores).all(), key
+
+
+def test_an_archive_that_could_unpack_without_bound_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "bomb.npz", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("format.npy", bytes(1000))
+    with pytest.raises(facesweep.ModelError, match="compressed in a way"):
+        facesweep.load(tmp_path / "bomb.npz")
 
 
 def test_fuzzed_bytes_are_refused(tmp_path, random):

@@ -19,6 +19,11 @@ def require_array(name: str, array: np.ndarray, dtype: Any, *shape: int | None) 
     require(np.isfinite(array).all(), f"{name} holds a number that is not finite")
 
 
+def require_summable(name: str, array: np.ndarray) -> None:
+    """Check that a margin that is made of these numbers cannot overflow."""
+    require((np.abs(array) < 1e20).all(), f"{name} holds a number that is too large")
+
+
 def require_ends(name: str, ends: np.ndarray, count: int) -> None:
     """Check that `ends` cuts `count` things into runs, none of them empty."""
     require_array(name, ends, np.int32, None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from facesweep.features.hog import DEPTH, cells_in, compute_hog, describe
 from facesweep.methods.base import LOWEST_MARGIN, Model
-from facesweep.methods.checks import require, require_array
+from facesweep.methods.checks import require, require_array, require_summable
 from facesweep.simd import BYTE_LANES, LANES, Scratch, add_dot_products, kernel, load, padded_copy, splat, total
 
 _best_margins = Scratch(np.float32)
@@ -59,6 +59,7 @@ class Hog(Model):
         require(0 < self.templates.size < 1 << 22 and self.templates[0].size < 1 << 17, "the templates' size is wrong")
         require_array("scales", self.scales, np.float32, len(self.templates))
         require_array("biases", self.biases, np.float32, len(self.templates))
+        require_summable("scales", self.scales)
         require(np.isfinite(self.threshold), "the threshold is not finite")
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facesweep.methods.checks import require, require_array
+from facesweep.methods.checks import require, require_array, require_summable
 from facesweep.simd import (
     LANES,
     SHORT_LANES,
@@ -165,6 +165,7 @@ class Network:
         require(side == 1, "a network does not end in one pixel")
         require_array("head", self.head, np.float32, channels, OUTPUTS)
         require_array("head_biases", self.head_biases, np.float32, OUTPUTS)
+        require_summable("head", np.append(self.head, self.head_biases))
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}

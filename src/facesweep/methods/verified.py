@@ -44,7 +44,9 @@ def _correct(transforms: np.ndarray, step: float, outputs: np.ndarray, predictio
     for index in range(len(transforms)):
         transform, output, prediction = transforms[index], outputs[index], predictions[index]
         unit = transform[5] / step
-        x, y = transform[0] + output[1] * transform[2] / step, transform[1] + output[2] * unit
+        # Only a damaged model comes near these limits, which keep its boxes near the image.
+        across, down = min(max(output[1], -8.0), 8.0), min(max(output[2], -8.0), 8.0)
+        x, y = transform[0] + across * transform[2] / step, transform[1] + down * unit
         half_width, half_height = (
             unit * np.exp(min(max(output[3], -2.0), 2.0)) / 2,
             unit * np.exp(min(max(output[4], -2.0), 2.0)) / 2,

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from facesweep.errors import ModelError
+from facesweep.errors import ModelError, cause_of
 from facesweep.io.writing import Output
 from facesweep.methods.base import Model
 from facesweep.methods.registry import KINDS
@@ -27,6 +27,7 @@ _FORMAT_1_FIELDS = {
     "screen_floor": "small_threshold",
     "judge_floor": "large_threshold",
 }
+_BOUNDED_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # others unpack beyond an entry's stated size
 _SCALAR_KINDS = {bool: "b", int: "iu", float: "fiu", str: "U"}
 
 
@@ -70,13 +71,14 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
         with zipfile.ZipFile(path) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > LARGEST_CONTENTS:
                 raise ModelError(f"it unpacks to more than the limit of {LARGEST_CONTENTS >> 20} MB")
+            if any(entry.compress_type not in _BOUNDED_COMPRESSIONS for entry in archive.infolist()):
+                raise ModelError("it is not a model file, as it is compressed in a way that NumPy's files are not")
             entries = ((name.removesuffix(".npy"), archive.open(name)) for name in archive.namelist())
             return {name: np.lib.format.read_array(entry, allow_pickle=False) for name, entry in entries}
     except ModelError:
         raise
     except Exception as error:  # zipfile and NumPy have many ways to say that a file is damaged
-        cause = getattr(error, "strerror", None) or f"it is not a model file, or it is damaged ({error})"
-        raise ModelError(cause) from None
+        raise ModelError(cause_of(error, "it is not a model file, or it is damaged")) from None
 
 
 def _from_format_1(name: str) -> str:
