@@ -93,7 +93,7 @@ def write_clip(seconds, width, height):
 
 def video():
     def row(command, seconds, width, height):
-        words = ["--output", WORK / "redacted.mp4"] if command == "redact" else ["--format", "jsonl"]
+        words = ["--output", WORK / "redacted.mp4", "--overwrite"] if command == "redact" else ["--format", "jsonl"]
         taken, megabytes = run_command(command, write_clip(seconds, width, height), *words)
         return [command, f"{height}p, {seconds} s", f"{30 * seconds / taken:.0f}", f"{megabytes:.0f}"]
 

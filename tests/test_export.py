@@ -53,7 +53,7 @@ def with_strict_threshold(model, random):
 def test_a_small_cascade_from_labelled_scenes(tmp_path, seed, random):
     trained = facesweep.train(write_scenes(tmp_path, 25, seed), method="viola-jones", size=12, seed=seed).model
     for model in (trained, with_strict_threshold(trained, random)):
-        write_cascade(model, Output(tmp_path / "m.xml"))
+        write_cascade(model, Output(tmp_path / "m.xml", overwrite=True))
         assert_finds_what_the_model_finds(facesweep.Detector(model), tmp_path / "m.xml")
 
 

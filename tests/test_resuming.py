@@ -100,6 +100,12 @@ def test_a_video_that_failed_part_way_is_done_again(run, monkeypatch):
     assert "in 0 images" in run(*words).stderr
 
 
+def test_results_that_an_editor_saved_again_are_still_finished(run):
+    run(*DETECT)
+    Path("out.jsonl").write_bytes(b"\xef\xbb\xbf" + Path("out.jsonl").read_bytes().replace(b"\n", b"\r\n\r\n").strip())
+    assert "in 0 images" in run(*DETECT, "--resume").stderr and len(results()) == 3
+
+
 def test_pictures_that_were_written_ahead_of_their_records_are_not_in_the_way(run):
     words = *DETECT, "--draw", "drawn", "--crop", "crops"
     run(*words)

@@ -43,10 +43,11 @@ def _named_lines(results: Path) -> Iterator[tuple[str, bytes]]:
             try:
                 name = os.fspath(json.loads(line)["image"])
             except (ValueError, LookupError, TypeError, RecursionError):
-                if not line.endswith(b"\n") and _RECORD_START.startswith(line[: len(_RECORD_START)]):
+                is_one_unended_line = line.splitlines() == [line]
+                if is_one_unended_line and _RECORD_START.startswith(line[: len(_RECORD_START)]):
                     return
                 raise OutputError(f"{results}, line {number}: it is not a result, so the file is left alone") from None
-            yield name, line.rstrip() + b"\n"
+            yield name, line.removesuffix(b"\n") + b"\n"
 
 
 class Journal:
@@ -81,7 +82,10 @@ class Journal:
 
     def _resume(self, sources: Iterable[Input]) -> bool:
         """Take out the records of the sources that are not finished. False if the job has to start again."""
-        records = Counter(name for name, _ in _named_lines(self._results.path))
+        records, size = Counter[str](), 0
+        for name, line in _named_lines(self._results.path):
+            records[name] += 1
+            size += len(line)
         settings, entries = self._read()
         if settings not in (None, self._settings):
             if records and not self._results.overwrite:
@@ -106,8 +110,9 @@ class Journal:
         stale = {name for name in records.keys() - whole if versions.get(paths[name])}
         self._finished = {paths[name] for name in whole if versions.get(paths[name])}
         self._write(entry for entry in entries if entry.name in whole)
-        with replace(self._results, overwrite=True).draft() as draft, draft.open("wb") as file:
-            file.writelines(line for name, line in _named_lines(self._results.path) if name not in stale)
+        if stale or size != self._results.path.stat().st_size:
+            with replace(self._results, overwrite=True).draft() as draft, draft.open("wb") as file:
+                file.writelines(line for name, line in _named_lines(self._results.path) if name not in stale)
         return True
 
     @contextmanager

@@ -92,11 +92,13 @@ class Outputs:
     def claim(self, path: Path, source: Input, mark: str) -> Output | None:
         """The file to write, or None if it is finished."""
         Output(path, True, InputFiles([source.path])).check()
-        # A worker that died may have written it in this very run.
-        if os.path.isfile(path) and (self.resume or path.stat().st_mtime > self.started):  # noqa: PTH113
+        if os.path.isfile(path) and (self.resume or not self.overwrite):  # noqa: PTH113
             if _mark_in(path) == mark:
-                return None
-            if self.resume and not self.overwrite:
+                # A worker that died may have written it in this very run.
+                if self.resume or path.stat().st_mtime > self.started:
+                    return None
+                raise OutputError(f"{path} exists and is finished. Add --resume to keep it, or --overwrite")
+            if not self.overwrite:
                 raise OutputError(
                     f"{path} exists, but was not made from this file as it is now with this model and these options. "
                     "To replace it, add --overwrite"
