@@ -19,7 +19,7 @@ CHAPTERS = {
 MEMBERS = {
     "Detector": "detect classify with_scale_step save landmark_names",
     "Detections": "xywh to_dict",
-    "Evaluation": "figures curves average_precision recall_at objects",
+    "Evaluation": "figures curves average_precision coco_average_precision classes confusions recall_at objects",
 }
 _TABLE_HEADINGS = {"Args": "Parameter", "Attributes": "Attribute", "Raises": "Raises"}
 
