@@ -1,5 +1,6 @@
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from facesweep.simd import padded_copy
 
 FACE = np.array([178.0, 62, 272, 178])
 """Where the face is in the sample photo."""
+POINTS = np.array([[204.0, 101], [247, 104], [224, 127], [202, 140], [245, 142]])
+"""Its eyes, nose tip and mouth corners."""
 COMMAND = [sys.executable, "-m", "facesweep"]
 
 
@@ -29,6 +32,11 @@ def slow_except(values, *quick):
 
 def finds(detections, box=FACE, least=0.5):
     return len(detections) > 0 and overlaps(detections.xyxy[:1], np.array([box]))[0, 0] > least
+
+
+def small_plan(plan, rounds, patches):
+    stages = [replace(stage, patches=patches, batch=36, learning_rate=0.01) for stage in plan.stages]
+    return replace(plan, stages=stages, rounds=rounds)
 
 
 def texture(random, height, width):

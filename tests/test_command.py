@@ -175,9 +175,7 @@ def imported_by(*words):
 def test_help_and_detection_import_only_what_they_need():
     assert not {"numba", "numpy"} & (imported_by("--help") | imported_by("train", "--help"))
     imported_by("detect", str(SAMPLE))  # the first run may have to compile
-    assert not {"cv2", "torch", "sklearn", "av", "scipy.linalg", "facesweep.training"} & imported_by(
-        "detect", str(SAMPLE)
-    )
+    assert not {"cv2", "sklearn", "av", "scipy.linalg", "facesweep.training"} & imported_by("detect", str(SAMPLE))
 
 
 @pytest.mark.slow

@@ -20,7 +20,6 @@ from facesweep.io.writing import Output
 from facesweep.models.catalogue import stock_cascades
 from facesweep.opencv.export import write_cascade
 from facesweep.scan.pyramid import Pyramid
-from facesweep.scan.scanning import find_objects
 
 
 def agreement(detector, path, scenes, least_overlap):
@@ -45,7 +44,7 @@ def assert_finds_what_the_model_finds(model, path):
 def with_strict_threshold(model, random):
     """The model with its midpoint among the objects' margins, where a small held-out set often puts it."""
     images = (np.asarray(scene(random, 1)[0]) for _ in range(20))
-    margins = [find_objects(model, Pyramid(image), 24).margins.max() for image in images]
+    margins = [model.find(Pyramid(image), (24, np.inf)).margins.max() for image in images]
     return replace(model, calibration=replace(model.calibration, midpoint=np.quantile(margins, 0.2)))
 
 

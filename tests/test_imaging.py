@@ -5,9 +5,9 @@ from helpers import texture
 from scipy.ndimage import map_coordinates
 
 from facesweep.imaging.grey import to_grey
-from facesweep.imaging.halve import halve
+from facesweep.imaging.halve import Halvings
 from facesweep.imaging.resize import resize_into
-from facesweep.imaging.warp import as_channels, make_transforms, turned_image
+from facesweep.imaging.warp import OUTSIDE, as_channels, make_transforms, turned_image
 from facesweep.scan.pyramid import Octaves, plan_tiles
 from facesweep.scan.window import Window
 from facesweep.simd import padded_empty, read_only
@@ -36,13 +36,26 @@ def test_resize_repeats_the_edges(random):
     assert np.array_equal(target, np.pad(source, ((7, 7), (5, 5)), "edge"))
 
 
-@pytest.mark.parametrize("shape", [(16, 16), (33, 131), (20, 67, 3), (41, 200, 3)])
+@pytest.mark.parametrize("shape", [(16, 16), (33, 131), (20, 67, 3), (141, 200, 3), (1501, 1403)])
 def test_halving_averages_squares(random, shape):
     image = random.integers(0, 256, shape, np.uint8)
-    even = np.pad(image, [(0, shape[0] % 2), (0, shape[1] % 2), (0, 0)][: image.ndim], "edge").astype(int)
-    assert np.array_equal(
-        halve(image), (even[::2, ::2] + even[1::2, ::2] + even[::2, 1::2] + even[1::2, 1::2] + 2) // 4
-    )
+    halvings = Halvings(image, threads=2)
+    for octave in range(1, len(halvings.layout)):
+        even = np.pad(image, [(0, len(image) % 2), (0, image.shape[1] % 2), (0, 0)][: image.ndim], "edge").astype(int)
+        image = (even[::2, ::2] + even[1::2, ::2] + even[::2, 1::2] + even[1::2, 1::2] + 2) // 4
+        assert np.array_equal(halvings.octave(octave), image)
+    assert 8 <= min(image.shape[:2]) < 16
+
+
+@pytest.mark.parametrize("shape", [(60, 90), (60, 90, 3), (9, 11, 3)])
+def test_copied_patches_equal_sampled_ones_and_mark_the_outside(random, shape):
+    octaves = Octaves(random.integers(0, 256, shape, np.uint8))
+    for step in (1, 2)[: len(octaves.layout)]:
+        transforms = make_transforms(step * random.integers(-30, 100, (40, 2)), np.full(40, step))
+        copied = octaves.patches(transforms, 40, 24).copy()
+        assert np.array_equal(copied, octaves.patches(transforms + np.r_[1e-4, 1e-4, 0, 0, 0, 0], 40, 24))
+        ys, xs = np.mgrid[-12:12, -20:20][:, None] * step + transforms[:, 1::-1].T[..., None, None]
+        assert np.array_equal(copied >= OUTSIDE, (np.minimum(xs, ys) < 0) | (xs >= shape[1]) | (ys >= shape[0]))
 
 
 @pytest.mark.parametrize("channels", [1, 3])
@@ -64,7 +77,7 @@ def test_patches_are_bilinear_samples(random, channels):
 def test_a_quarter_turn_is_exact(random, shape):
     image = read_only(random.integers(0, 256, shape, np.uint8))
     transform = make_transforms(np.array([shape[1::-1]]) / 2, np.ones(1), 90.0)[0]
-    assert np.array_equal(turned_image(image, transform, shape[0], shape[1], threads=2), np.rot90(image, -1))
+    assert np.array_equal(turned_image(Halvings(image), transform, shape[0], shape[1], threads=2), np.rot90(image, -1))
 
 
 def test_tiles_hold_each_window_once_and_cover_the_sizes(random):

@@ -13,7 +13,8 @@ from PIL import Image
 
 import facesweep
 from facesweep.boxes import around
-from facesweep.methods.base import FACE_LANDMARKS, Model, Objects
+from facesweep.methods.base import FACE_LANDMARKS, WindowModel
+from facesweep.scan.objects import Objects
 from facesweep.scan.window import Window
 
 POINTS = np.array([[-20, -20], [20, -20], [0, 0], [-15, 30], [15, 90]])
@@ -21,7 +22,7 @@ POINTS = np.array([[-20, -20], [20, -20], [0, 0], [-15, 30], [15, 90]])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class BrightSquare(Model):
+class BrightSquare(WindowModel):
     """Finds the one white square on black, and is surest of it when it is upright with its red half on top."""
 
     kind = "bright-square"

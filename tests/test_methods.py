@@ -4,10 +4,11 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import slow_except, texture
+from helpers import slow_except
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from processors import environment_for
@@ -18,10 +19,11 @@ from facesweep.features import channels
 from facesweep.inspection.visualisation import feature_weights
 from facesweep.methods.eigenface import NORMALISATIONS
 from facesweep.methods.ferns import VOTES_PER_UNIT
-from facesweep.methods.network import standardise
 from facesweep.models.catalogue import bundled_models
 from facesweep.scan.suppression import distinct_objects, suppress_non_maxima
 from facesweep.simd import padded_copy, padded_empty
+
+FERNS = Path(__file__).parent / "format_1/ferns.npz"
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +47,9 @@ def assert_scan_gives(model, pixels, margins):
     assert np.allclose(hits[:, 2], margins[np.isfinite(margins)], atol=2e-3)
 
 
-@pytest.mark.parametrize("name", [name for name in bundled_models() if name != "eigenface"])
+@pytest.mark.parametrize("name", [*sorted(bundled_models().keys() - {"eigenface", "face"}), "ferns"])
 def test_a_scan_equals_the_model_on_extracted_windows(name, tile):
-    model = facesweep.load(name).model
+    model = facesweep.load(FERNS if name == "ferns" else name).model
     tile = padded_copy(np.asarray(Image.fromarray(tile).resize((120, 102)))) if name == "eigenboost" else tile
     pixels = padded_copy(tile.repeat(2, 0).repeat(2, 1)[:-2, :-2]) if name == "hog" else tile
     pixels = padded_copy(pixels[:, : pixels.shape[1] - (pixels.shape[1] - model.window.width) % model.window.stride])
@@ -83,7 +85,7 @@ def test_the_cascade_against_trees_walked_by_hand(name, stride, tile):
 
 
 def test_ferns_against_plain_indexing(tile):
-    ferns = facesweep.load("face").model.ferns
+    ferns = facesweep.load(FERNS).model
     planes = padded_empty((channels.CHANNELS, channels.plane_size(*tile.shape)), np.uint8)
     channels.compute_channels(tile, planes)
     cells, margins = planes[:, : 38 * 45].reshape(-1, 38, 45).astype(int), []
@@ -95,22 +97,6 @@ def test_ferns_against_plain_indexing(tile):
             sums[-1] / VOTES_PER_UNIT if (sums[ferns.stage_ends - 1] >= ferns.stage_thresholds).all() else -np.inf
         )
     assert_scan_gives(ferns, tile, np.array(margins))
-
-
-@pytest.mark.parametrize("name", ["small_network", "large_network"])
-def test_a_network_against_plain_convolutions(name, random):
-    network = getattr(facesweep.load("face").model, name)
-    colours = np.stack([texture(random, 7 * network.side, network.side) for _ in range(4)], -1) * np.uint8([1, 1, 1, 0])
-    crops = standardise(padded_copy(colours.view(np.uint32).reshape(7, network.side, network.side)))
-    values = crops[..., None].view(np.uint8).astype(float)
-    quarter = network.side // 4
-    middle = values[:, quarter:-quarter, quarter:-quarter, :3]
-    assert np.allclose(middle.mean((1, 2, 3)), 64, atol=0.5) and np.allclose(middle.std((1, 2, 3)), 21, atol=1)
-    for layer in network.layers:
-        fields = sliding_window_view(values, layer.weights.shape[:2], (1, 2))[:, :: layer.stride, :: layer.stride]
-        sums = np.tensordot(fields, layer.weights, ((4, 5, 3), (0, 1, 2))).astype(np.float32)
-        values = np.floor(sums * layer.scales + (layer.biases + np.float32(0.5))).clip(0, 127)
-    assert np.allclose(network.run(crops)[:, :6], values[:, 0, 0] @ network.head + network.head_biases, atol=1e-3)
 
 
 def test_the_eigenface_scan_at_its_own_threshold(portrait):

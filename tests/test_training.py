@@ -116,23 +116,3 @@ def test_problems_are_reported_before_the_work(run):
     assert run("train", labels, "--output", "m.npz", "--cell-size", 4).exit_code == 2
     assert run("train", "--output", "m.npz").exit_code == 2
     assert [path.name for path in Path().iterdir()] == ["data"]
-
-
-@pytest.mark.slow
-def test_a_network_is_learned_and_survives_quantisation(scenes, tmp_path):
-    pytest.importorskip("torch", reason="the networks extra is not installed")
-    from functools import partial
-
-    from facesweep.training.networks.crops import CropSource
-    from facesweep.training.networks.fitting import Plan, train_network
-    from facesweep.training.networks.verified import hard_negative_miner
-    from facesweep.training.sampling.sampler import Sampler
-
-    ferns = facesweep.train(scenes, size=4).model
-    source = CropSource(Sampler(facesweep.read_labels(scenes).photos), ferns.window, 16, 1.5, 0.1)
-    plan = Plan([(4, 2, 32), (3, 2, 32), (3, 1, 32)], 3, 3000, 3000, mine_every=9, batch=64)
-    network = train_network(plan, source, partial(hard_negative_miner, ferns, False), tmp_path / "network.pt")
-    pixels, answers = source.draw(300, 300, np.random.default_rng(1))
-    outputs, is_known = network.run(pixels), np.isfinite(answers[:, 0])
-    assert ((outputs[:, 0] > 0) == answers[:, 0])[is_known].mean() > 0.95
-    assert np.abs(outputs[:, 1:3] - answers[:, 1:3])[answers[:, 0] == 1].mean() < 0.05

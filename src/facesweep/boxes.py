@@ -47,3 +47,10 @@ def turned_sizes(sizes: np.ndarray, degrees: np.ndarray | float) -> np.ndarray:
     """The upright boxes' sizes once the ellipses inside them have been turned."""
     sine_squared = np.sin(np.radians(degrees))[..., None] ** 2
     return np.sqrt(sizes**2 * (1 - sine_squared) + sizes[..., ::-1] ** 2 * sine_squared)
+
+
+def unturned_sizes(sizes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """Undo `turned_sizes`, as far as that is well defined."""
+    sine_squared = np.sin(np.radians(degrees.clip(-25, 25)))[:, None] ** 2
+    squares = (sizes**2 * (1 - sine_squared) - sizes[:, ::-1] ** 2 * sine_squared) / (1 - 2 * sine_squared)
+    return np.sqrt(np.maximum(squares, sizes**2 / 2))

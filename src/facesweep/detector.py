@@ -190,9 +190,8 @@ def load(name_or_path: ModelSource = DEFAULT_MODEL) -> Detector:
         <Detector viola-jones>
 
     References:
-        - `face`: Li et al., "A Convolutional Neural Network Cascade for Face Detection", CVPR 2015, behind the ferns
-          of Özuysal et al., "Fast Keypoint Recognition Using Random Ferns", PAMI 2010, on the channels of Dollár et
-          al., "Fast Feature Pyramids for Object Detection", PAMI 2014.
+        - `face`: Li et al., "A Convolutional Neural Network Cascade for Face Detection", CVPR 2015; Zhang et al.,
+          "Joint Face Detection and Alignment Using Multitask Cascaded Convolutional Networks", SPL 2016.
         - `viola-jones`: Viola and Jones, "Robust Real-Time Face Detection", IJCV 2004.
         - `hog`: Dalal and Triggs, "Histograms of Oriented Gradients for Human Detection", CVPR 2005.
         - `eigenface`, `eigenboost`: Turk and Pentland, "Eigenfaces for Recognition", J. Cognitive Neuroscience 1991.

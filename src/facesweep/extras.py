@@ -5,9 +5,8 @@ from importlib.util import find_spec
 from facesweep.errors import MissingExtraError
 
 _MODULES = {
-    "train": ("scipy", "sklearn", "yaml"),
+    "train": ("scipy", "sklearn", "threadpoolctl", "yaml"),
     "video": ("av",),
-    "networks": ("torch",),
     "cluster": ("distributed",),
 }
 

@@ -9,11 +9,10 @@ from facesweep.boxes import clipped
 from facesweep.detections import Detections
 from facesweep.errors import ImageError
 from facesweep.io.images import MOST_PIXELS, ImageSource, name_of, read_reduced
-from facesweep.methods.base import Model, Objects
+from facesweep.methods.base import Model
 from facesweep.options import DEFAULT_MIN_SIZE, Options
+from facesweep.scan.objects import Objects, best_of
 from facesweep.scan.pyramid import Pyramid
-from facesweep.scan.rotations import best_of, find_in_view, view_angles
-from facesweep.scan.scanning import find_objects
 
 _MOST_SCANNED = 4 * MOST_PIXELS
 
@@ -47,10 +46,9 @@ class Search:
         """The objects that are turned counter-clockwise by about `degrees`."""
         reduction = self.image_size[1] / self.pyramid.height
         min_size, max_size = (size / reduction for size in self.options.size_range(*self.image_size))
-        if not degrees:
-            return find_objects(self.model, self.pyramid, min_size_factor * min_size, max_size)
-        objects = find_in_view(self.model, self.pyramid, degrees, min_size_factor * min_size, max_size)
-        return objects.take(self.model.calibration.scores(objects.margins) >= self.options.turned_threshold)
+        threshold = max(self.options.threshold, self.options.turned_threshold) if degrees else self.options.threshold
+        objects = self.model.find(self.pyramid, (min_size_factor * min_size, max_size), degrees, threshold)
+        return objects.take(self.model.calibration.scores(objects.margins) >= threshold) if degrees else objects
 
     def detections(self, objects: Objects) -> Detections:
         """Scale to the image, calibrate, clip, filter and sort."""
@@ -71,4 +69,4 @@ class Search:
         """Scan every view that the options ask for."""
         if not self.options.rotations:
             return self.detections(self.view())
-        return self.detections(best_of(map(self.view, view_angles(self.model))))
+        return self.detections(best_of(map(self.view, self.model.view_angles)))

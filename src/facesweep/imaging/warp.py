@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from facesweep.imaging.halve import CHANNELS, HEIGHT, START, WIDTH, Halvings
 from facesweep.simd import (
     LANES,
     Scratch,
@@ -9,6 +10,7 @@ from facesweep.simd import (
     convert,
     gather,
     inline,
+    item,
     kernel,
     lane_numbers,
     load,
@@ -16,12 +18,15 @@ from facesweep.simd import (
     minimum,
     reinterpret,
     select,
+    spaced,
     store,
     without_every,
 )
 from facesweep.threads import map_threads, spans
 
-Steps = tuple[float, float]
+OUTSIDE = 0xFF00_0000
+"""The fourth byte of a patch's pixel is set where that lies beyond the image."""
+_COLOUR_LANES = 3 * LANES
 _addresses, _band = Scratch(np.int32), Scratch(np.uint32)
 
 
@@ -49,56 +54,97 @@ def _weigh(pixels: Vector, weight: Vector) -> tuple[Vector, Vector]:
     return (channels & 255) * weights, (channels >> 8) * weights
 
 
+@inline
+def _copy(source: np.ndarray, octave: np.ndarray, left: int, top: int, patch: np.ndarray) -> None:
+    """What `_sample` gives for a patch whose pixels are the source's own."""
+    (height, width), channels = patch.shape, octave[CHANNELS]
+    first, end = max(-left, 0), min(octave[WIDTH] - left, width)
+    if end - first < LANES:
+        first = end = 0
+    for y in range(height):
+        line, row = min(max(top + y, 0), octave[HEIGHT] - 1), patch[y]
+        start, mark = octave[START] + line * octave[WIDTH] * channels, OUTSIDE if line != top + y else 0
+        for next_x in range(first, end, LANES):
+            x = min(next_x, end - LANES)
+            if channels == 1:
+                colours = convert(load(source, start + left + x, LANES), np.uint32) * 0x10101
+            else:
+                colours = reinterpret(spaced(load(source, start + 3 * (left + x), _COLOUR_LANES), 4), np.uint32)
+            store(row, x, colours & 0xFFFFFF | mark)
+        for count in range(width - (end - first)):
+            x = count if count < first else count + end - first
+            column = min(max(left + x, 0), octave[WIDTH] - 1)
+            pixel, step = start + column * channels, channels // 3
+            colour = item(source, pixel) | item(source, pixel + step) << 8 | item(source, pixel + 2 * step) << 16
+            row[x] = colour | (OUTSIDE if column != left + x else mark)
+
+
+@inline
+def _sample(
+    source: np.ndarray, octave: np.ndarray, transform: tuple[float, ...], patch: np.ndarray, plan: np.ndarray
+) -> None:
+    centre_x, centre_y, across_x, across_y, down_x, down_y = transform
+    source_height, source_width, channels = octave[HEIGHT], octave[WIDTH], octave[CHANNELS]
+    (height, width), pitch = patch.shape, source_width * channels
+    upper_starts, lower_starts, right_weights, lower_weights, marks = plan[0], plan[1], plan[2], plan[3], plan[4]
+    for first in range(0, patch.size, plan.shape[1]):
+        count = min(plan.shape[1], patch.size - first)
+        first_row, first_column = divmod(first, width)
+        for pixel in range(0, count, LANES):
+            index = convert(lane_numbers(LANES) + (first_column + pixel), np.float32)
+            rows = convert(convert((index + 0.5) * (1 / width), np.int32), np.float32)
+            across, down = index - rows * width - (width - 1) / 2, rows + (first_row - (height - 1) / 2)
+            exact_x = across * across_x + down * down_x + centre_x
+            exact_y = across * across_y + down * down_y + centre_y
+            x, right_weight = _locate(exact_x, source_width)
+            y, lower_weight = _locate(exact_y, source_height)
+            is_outside = (minimum(exact_x, exact_y) < -0.5) | (exact_x > source_width - 0.5)
+            is_outside |= exact_y > source_height - 0.5
+            store(marks, pixel, select(is_outside, np.int32(OUTSIDE), np.int32(0)))
+            start = y * pitch + x * channels
+            store(upper_starts, pixel, start)
+            # The lower pair is read with the bytes before it, so that no read passes the image's end.
+            store(lower_starts, pixel, start + (pitch + 2 * channels - 8))
+            store(right_weights, pixel, right_weight)
+            store(lower_weights, pixel, lower_weight)
+        for pixel in range(0, count, LANES):
+            upper = reinterpret(gather(source, octave[START], upper_starts, pixel, LANES, 8), np.uint64)
+            lower = reinterpret(gather(source, octave[START], lower_starts, pixel, LANES, 8), np.uint64)
+            upper_left, upper_right = _split_pair(upper, channels)
+            lower_left, lower_right = _split_pair(lower >> (64 - 16 * channels), channels)
+            right_weight, lower_weight = load(right_weights, pixel, LANES), load(lower_weights, pixel, LANES)
+            corner = right_weight * lower_weight
+            even_a, odd_a = _weigh(upper_left, 256 - ((right_weight + lower_weight) << 4) + corner)
+            even_b, odd_b = _weigh(upper_right, (right_weight << 4) - corner)
+            even_c, odd_c = _weigh(lower_left, (lower_weight << 4) - corner)
+            even_d, odd_d = _weigh(lower_right, corner)
+            even, odd = even_a + even_b + even_c + even_d + 128, odd_a + odd_b + odd_c + odd_d + 128
+            colours = reinterpret((even >> 8) | (odd & 0xFF00), np.uint32) & 0xFFFFFF
+            colours |= reinterpret(load(marks, pixel, LANES), np.uint32)
+            if count - pixel < LANES:  # what follows is the next patch
+                colours = select(lane_numbers(LANES) < count - pixel, colours, load(patch, first + pixel, LANES))
+            store(patch, first + pixel, colours)
+
+
 @kernel
-def _warp(
-    source: np.ndarray, transforms: np.ndarray, reduction: float, steps: Steps, patches: np.ndarray, plan: np.ndarray
-) -> int:
-    source_height, source_width, channels = source.shape
-    _, height, width = patches.shape
-    pitch = source_width * channels
-    upper_starts, lower_starts, right_weights, lower_weights = plan[0], plan[1], plan[2], plan[3]
-    left_over = 0
+def warp_patches(arrays: tuple[np.ndarray, ...], transforms: np.ndarray, patches: np.ndarray, plan: np.ndarray) -> None:
+    (image, halvings, layout), (_, height, width) = arrays, patches.shape
     for number in range(len(transforms)):
-        transform, patch = transforms[number], patches[number]
-        step = np.sqrt(transform[4] * transform[4] + transform[5] * transform[5])
-        left_over += step >= steps[1]
-        if step < steps[0] or step >= steps[1]:
-            continue
-        centre_x, centre_y = transform[0] / reduction - 0.5, transform[1] / reduction - 0.5
-        across_x, across_y = transform[2] / reduction, transform[3] / reduction
-        down_x, down_y = transform[4] / reduction, transform[5] / reduction
-        for first in range(0, patch.size, plan.shape[1]):
-            count = min(plan.shape[1], patch.size - first)
-            first_row, first_column = divmod(first, width)
-            for pixel in range(0, count, LANES):
-                index = convert(lane_numbers(LANES) + (first_column + pixel), np.float32)
-                rows = convert(convert((index + 0.5) * (1 / width), np.int32), np.float32)
-                across, down = index - rows * width - (width - 1) / 2, rows + (first_row - (height - 1) / 2)
-                x, right_weight = _locate(across * across_x + down * down_x + centre_x, source_width)
-                y, lower_weight = _locate(across * across_y + down * down_y + centre_y, source_height)
-                start = y * pitch + x * channels
-                store(upper_starts, pixel, start)
-                # The lower pair is read with the bytes before it, so that no read passes the image's end.
-                store(lower_starts, pixel, start + (pitch + 2 * channels - 8))
-                store(right_weights, pixel, right_weight)
-                store(lower_weights, pixel, lower_weight)
-            for pixel in range(0, count, LANES):
-                upper = reinterpret(gather(source, 0, upper_starts, pixel, LANES, 8), np.uint64)
-                lower = reinterpret(gather(source, 0, lower_starts, pixel, LANES, 8), np.uint64)
-                upper_left, upper_right = _split_pair(upper, channels)
-                lower_left, lower_right = _split_pair(lower >> (64 - 16 * channels), channels)
-                right_weight, lower_weight = load(right_weights, pixel, LANES), load(lower_weights, pixel, LANES)
-                corner = right_weight * lower_weight
-                even_a, odd_a = _weigh(upper_left, 256 - ((right_weight + lower_weight) << 4) + corner)
-                even_b, odd_b = _weigh(upper_right, (right_weight << 4) - corner)
-                even_c, odd_c = _weigh(lower_left, (lower_weight << 4) - corner)
-                even_d, odd_d = _weigh(lower_right, corner)
-                even, odd = even_a + even_b + even_c + even_d + 128, odd_a + odd_b + odd_c + odd_d + 128
-                colours = reinterpret((even >> 8) | (odd & 0xFF00), np.uint32) & 0xFFFFFF
-                if count - pixel < LANES:  # what follows is the next patch
-                    colours = select(lane_numbers(LANES) < count - pixel, colours, load(patch, first + pixel, LANES))
-                store(patch, first + pixel, colours)
-    return left_over
+        row, patch, octave, scale = transforms[number], patches[number], 0, 1.0
+        while octave + 1 < len(layout) and np.sqrt(row[4] * row[4] + row[5] * row[5]) * scale >= 2:
+            octave, scale = octave + 1, scale / 2
+        source, x, y = halvings if octave else image, row[0] * scale - 0.5, row[1] * scale - 0.5
+        left, top = x - (width - 1) / 2, y - (height - 1) / 2
+        is_unscaled = row[2] * scale == row[5] * scale == 1 and row[3] == row[4] == 0
+        if is_unscaled and left == int(left) and top == int(top):
+            _copy(source, layout[octave], int(left), int(top), patch)
+        else:
+            transform = x, y, row[2] * scale, row[3] * scale, row[4] * scale, row[5] * scale
+            _sample(source, layout[octave], transform, patch, plan)
+
+
+def sampling_plan() -> np.ndarray:
+    return _addresses(5, 512)
 
 
 def make_transforms(centres: np.ndarray, steps: np.ndarray, degrees: np.ndarray | float = 0.0) -> np.ndarray:
@@ -115,20 +161,13 @@ def make_transforms(centres: np.ndarray, steps: np.ndarray, degrees: np.ndarray 
     return transforms
 
 
-def warp_into(
-    patches: np.ndarray,
-    source: np.ndarray,
-    transforms: np.ndarray,
-    reduction: float = 1.0,
-    steps: Steps = (0.0, np.inf),
-) -> int:
-    """Fill the padded `patches`, of one uint32 a pixel, whose transforms' steps are in a range; count those above it.
+def warp_into(patches: np.ndarray, source: Halvings, transforms: np.ndarray) -> np.ndarray:
+    """Fill the padded `patches`, of one uint32 a pixel, each from the smallest octave that has its detail.
 
-    The source is the image made `reduction` times smaller. It is read-only, at least 8 pixels wide and 2 high,
-    and repeats beyond its edges.
+    The image repeats beyond its edges.
     """
-    source = source if source.ndim == 3 else source[..., None]
-    return _warp(source, transforms, reduction, steps, patches, _addresses(4, 512))
+    warp_patches(source.arrays, transforms, patches, sampling_plan())
+    return patches
 
 
 def as_channels(patches: np.ndarray) -> np.ndarray:
@@ -148,9 +187,9 @@ def _unpack(packed: np.ndarray, channels: int, pixels: np.ndarray) -> None:
         pixels[index] = packed[index // channels] >> (8 * (index % channels))
 
 
-def turned_image(source: np.ndarray, transform: np.ndarray, width: int, height: int, threads: int = 1) -> np.ndarray:
+def turned_image(source: Halvings, transform: np.ndarray, width: int, height: int, threads: int = 1) -> np.ndarray:
     """One patch of any size, as ordinary pixels with the source's channels."""
-    image = np.empty((height, width, *source.shape[2:]), np.uint8)
+    image = np.empty((height, width, *source.image.shape[2:]), np.uint8)
 
     def fill(rows: slice) -> None:
         band_transform, band = transform.copy(), _band(1, rows.stop - rows.start, width)

@@ -7,12 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from facesweep.io.images import read_pixels
-from facesweep.methods.base import LOWEST_MARGIN, Model
+from facesweep.methods.base import LOWEST_MARGIN, Model, WindowModel
 from facesweep.methods.cascade import Cascade
 from facesweep.methods.eigenboost import EigenBoost
 from facesweep.methods.eigenface import Eigenface
 from facesweep.methods.ferns import Ferns
 from facesweep.methods.hog import Hog
+from facesweep.methods.network import Network
+from facesweep.methods.network_cascade import NetworkCascade
+from facesweep.methods.proposals import ProposalNetwork
 from facesweep.methods.verified import Verified
 from facesweep.samples import sample_photo
 from facesweep.scan.pyramid import Pyramid, count_windows
@@ -26,12 +29,12 @@ class Stage(NamedTuple):
     """The share of the sample photo's windows that get through it and all before it."""
 
 
-def _first(model: Model, **lengths: int) -> Model:
+def _first(model: WindowModel, **lengths: int) -> WindowModel:
     """The model with each named array cut to a length."""
     return replace(model, **{name: getattr(model, name)[:length] for name, length in lengths.items()})
 
 
-def _cut_short(model: Model) -> Iterator[tuple[int, Model]]:
+def _cut_short(model: WindowModel) -> Iterator[tuple[int, WindowModel]]:
     """For each stage: the weak classifiers up to its end, and the model that stops there."""
     if isinstance(model, Cascade):
         for count, trees in enumerate(model.stage_ends.tolist(), 1):
@@ -49,12 +52,20 @@ def _cut_short(model: Model) -> Iterator[tuple[int, Model]]:
 
 
 def stages_of(model: Model) -> list[Stage]:
+    if not isinstance(model, WindowModel):
+        return []
     pyramid, size = Pyramid(read_pixels(sample_photo())), 1.5 * model.window.object_height
     windows, stages, before = count_windows(pyramid.width, pyramid.height, model.window, size), [], 0
     for classifiers, beginning in _cut_short(model):
         stages.append(Stage(classifiers - before, len(scan(beginning, pyramid, size)[1]) / max(windows, 1)))
         before = classifiers
     return stages
+
+
+def _network_in_words(network: Network | ProposalNetwork) -> str:
+    weights = sum(layer.weights.size for layer in network.layers)
+    reads = f"{network.side} px crops" if isinstance(network, Network) else "every window"
+    return f"a network of {len(network.layers)} layers and {weights:,} weights on {reads}"
 
 
 def _contents(model: Model) -> Iterator[str]:
@@ -71,9 +82,10 @@ def _contents(model: Model) -> Iterator[str]:
         yield f"{len(model.rejection_thresholds):,} trees on {len(model.eigenfaces)} eigenfaces"
     elif isinstance(model, Verified):
         yield from _contents(model.ferns)
-        for network in (model.small_network, model.large_network):
-            weights = sum(layer.weights.size for layer in network.layers)
-            yield f"a network of {len(network.layers)} layers and {weights:,} weights on {network.side} px crops"
+        yield from map(_network_in_words, (model.small_network, model.large_network))
+    elif isinstance(model, NetworkCascade):
+        yield _network_in_words(model.proposer)
+        yield from map(_network_in_words, model.refiners)
 
 
 def describe(model: Model) -> list[str]:
@@ -86,6 +98,8 @@ def describe(model: Model) -> list[str]:
         f"Window: {window.width}×{window.height} around {window.object_width:.1f}×{window.object_height:.1f}",
         f"Scan:   stride {window.stride}, scale step {window.scale_step:.3f}",
     ]
+    if model.landmark_names:
+        lines.append(f"Points: {', '.join(model.landmark_names)}")
     if stages:
         reaching = [1.0, *(stage.passed for stage in stages[:-1])]
         mean = sum(stage.size * share for stage, share in zip(stages, reaching, strict=True))

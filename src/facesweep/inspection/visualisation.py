@@ -16,6 +16,7 @@ from facesweep.methods.eigenboost import EigenBoost
 from facesweep.methods.eigenface import Eigenface
 from facesweep.methods.ferns import Ferns
 from facesweep.methods.hog import Hog
+from facesweep.methods.network_cascade import NetworkCascade
 from facesweep.methods.verified import Verified
 
 _WIDTH, _TILE, _GAP, _SHOWN = 1064, 120, 12, 16
@@ -123,6 +124,11 @@ def _panels(model: Model) -> Iterator[Panel]:
         yield from _panels(replace(model.ferns, mean_object=model.mean_object))
         filters = np.moveaxis(model.large_network.layers[0].weights[:, :, :3].astype(float), -1, 0)
         yield "The last network's first filters", [_as_tile(weights, 54) for weights in filters[:32]]
+    elif isinstance(model, NetworkCascade):
+        yield "The mean object in the window", [_backdrop(model)]
+        for number, network in enumerate((model.proposer, *model.refiners), 1):
+            filters = np.moveaxis(network.layers[0].weights[:, :, 0].astype(float), -1, 0)
+            yield f"Stage {number}: the first filters, on local contrast", [_as_tile(each, 54) for each in filters[:32]]
 
 
 def visualise(model: Model) -> Image.Image:

@@ -3,34 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
 from facesweep.boxes import centres_of, sizes_of
 from facesweep.imaging.warp import as_channels, make_transforms
 from facesweep.methods.checks import require, require_array
+from facesweep.options import DEFAULT_THRESHOLD
+from facesweep.scan.objects import Objects
 from facesweep.scan.pyramid import Pyramid
+from facesweep.scan.rotations import find_in_view
+from facesweep.scan.scanning import scan
 from facesweep.scan.suppression import distinct_objects
 from facesweep.scan.window import Window
 
+SizeRange: TypeAlias = tuple[float, float]
 LOWEST_MARGIN = -1e30
 """A threshold that every window passes."""
 FACE_LANDMARKS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 """Left is the picture's left, for an upright face."""
-
-
-class Objects(NamedTuple):
-    """What a model found, before calibration."""
-
-    boxes: np.ndarray
-    margins: np.ndarray
-    angles: np.ndarray
-    landmarks: np.ndarray
-    """(n, k, 2), where k is the number of the model's `landmark_names`."""
-
-    def take(self, index: np.ndarray) -> "Objects":
-        return Objects(*(column[index] for column in self))
 
 
 @dataclass(frozen=True)
@@ -77,12 +69,17 @@ class Model(ABC):
         require_array("mean_object", self.mean_object, np.uint8, *shape)
 
     @abstractmethod
-    def scan(self, pixels: np.ndarray) -> np.ndarray:
-        """Rows of x, y and margin for the windows that pass, in a padded grey tile."""
+    def find(
+        self, pyramid: Pyramid, sizes: SizeRange, degrees: float = 0.0, threshold: float = DEFAULT_THRESHOLD
+    ) -> Objects:
+        """The objects with heights in a range that are turned counter-clockwise by about `degrees`.
+
+        The caller will drop those whose score is below `threshold`, so a model need not spend time on them.
+        """
 
     @abstractmethod
-    def margins(self, patches: np.ndarray) -> np.ndarray:
-        """What `scan` gives for grey patches of the window's size; minus infinity for those that it drops."""
+    def crop_margins(self, crops: Sequence[tuple[Pyramid, np.ndarray]]) -> np.ndarray:
+        """A margin for each image's one box, whose height the object fills, or the window if that is smaller."""
 
     @property
     def mean_grey(self) -> bool:
@@ -91,15 +88,42 @@ class Model(ABC):
 
     @property
     def landmark_names(self) -> tuple[str, ...]:
-        """The points that `resolve` places on each object."""
+        """The points that `find` places on each object."""
         return ()
 
-    def lenient(self) -> "Model":
+    @property
+    def view_angles(self) -> list[float]:
+        """The turns at which it must look to cover them all, from the upright one."""
+        return [360 * view / self.views for view in range(self.views)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the fields: tables that were derived from them suit this processor alone."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+
+class WindowModel(Model):
+    """A model that gives a margin to each upright, grey window."""
+
+    @abstractmethod
+    def scan(self, pixels: np.ndarray) -> np.ndarray:
+        """Rows of x, y and margin for the windows that pass, in a padded grey tile."""
+
+    @abstractmethod
+    def margins(self, patches: np.ndarray) -> np.ndarray:
+        """What `scan` gives for grey patches of the window's size; minus infinity for those that it drops."""
+
+    def lenient(self) -> "WindowModel":
         """The same model, but giving every window a margin, where its kind allows that."""
         return self
 
+    def find(
+        self, pyramid: Pyramid, sizes: SizeRange, degrees: float = 0.0, threshold: float = DEFAULT_THRESHOLD
+    ) -> Objects:
+        if degrees:
+            return find_in_view(lambda view: self.find(view, sizes), pyramid, degrees)
+        return self.resolve(pyramid, *scan(self, pyramid, *sizes))
+
     def crop_margins(self, crops: Sequence[tuple[Pyramid, np.ndarray]]) -> np.ndarray:
-        """A margin for each image's one box, whose height the object fills, or the window if that is smaller."""
         window = self.window
         patches = np.empty((len(crops), window.height, window.width), np.uint8)
         for patch, (pyramid, box) in zip(patches, crops, strict=True):
@@ -113,7 +137,3 @@ class Model(ABC):
         """Turn the windows that passed into objects."""
         boxes, margins, _ = distinct_objects(boxes, margins, self.calibration.temperature)
         return Objects(boxes, margins, np.zeros(len(boxes)), np.empty((len(boxes), 0, 2)))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Only the fields: tables that were derived from them suit this processor alone."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}

@@ -8,7 +8,7 @@ import numpy as np
 
 from facesweep.features.sums import CORNER_SLOTS, PATCHES_AT_ONCE, integrate_patches, packed_offsets, packed_tables
 from facesweep.features.tables import PLANES, SQUARES, Layout, integrate, locate_corners, make_layout
-from facesweep.methods.base import LOWEST_MARGIN, Model
+from facesweep.methods.base import LOWEST_MARGIN, WindowModel
 from facesweep.methods.cascade_scan import QUEUE_LENGTH, Program, Queues, scan_tables, score_patches
 from facesweep.methods.checks import require, require_array, require_ends
 from facesweep.simd import LANES, Scratch
@@ -22,7 +22,7 @@ _dense_offsets = Scratch(np.int32)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Cascade(Model):
+class Cascade(WindowModel):
     """A window passes a stage if the leaves that it reaches add up to the stage's threshold or more."""
 
     kind: ClassVar[str] = "cascade"

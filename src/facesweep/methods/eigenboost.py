@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from facesweep.features.eigen import Projections, Projector
-from facesweep.methods.base import LOWEST_MARGIN, Model
+from facesweep.methods.base import LOWEST_MARGIN, WindowModel
 from facesweep.methods.checks import require, require_array
 from facesweep.simd import item, kernel
 
@@ -53,7 +53,7 @@ def _vote(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class EigenBoost(Model):
+class EigenBoost(WindowModel):
     kind: ClassVar[str] = "eigenboost"
     TREE_FIELDS: ClassVar = ("features", "thresholds", "leaves", "rejection_thresholds")
     eigenfaces: np.ndarray

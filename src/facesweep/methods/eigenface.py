@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from facesweep.features.eigen import Projections, Projector, equalised
-from facesweep.methods.base import LOWEST_MARGIN, Model
+from facesweep.methods.base import LOWEST_MARGIN, WindowModel
 from facesweep.methods.checks import require, require_array
 from facesweep.methods.registry import NORMALISATIONS
 from facesweep.threads import spans
@@ -19,7 +19,7 @@ _EQUALISING_SLACK = 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Eigenface(Model):
+class Eigenface(WindowModel):
     kind: ClassVar[str] = "eigenface"
     template: np.ndarray
     normalisation: str

@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from facesweep.features.channels import CELL, CHANNELS, cells_in, compute_channels, plane_size, valid_cells
-from facesweep.methods.base import Model
+from facesweep.methods.base import WindowModel
 from facesweep.methods.checks import require, require_array, require_ends
 from facesweep.simd import (
     BYTE_LANES,
@@ -109,7 +109,7 @@ def _scan_planes(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Ferns(Model):
+class Ferns(WindowModel):
     kind: ClassVar[str] = "ferns"
     FERN_FIELDS: ClassVar = ("cells", "thresholds", "votes")
     cells: np.ndarray

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from facesweep.features.hog import DEPTH, cells_in, compute_hog, describe
-from facesweep.methods.base import LOWEST_MARGIN, Model
+from facesweep.methods.base import LOWEST_MARGIN, WindowModel
 from facesweep.methods.checks import require, require_array, require_summable
 from facesweep.simd import BYTE_LANES, LANES, Scratch, add_dot_products, kernel, load, padded_copy, splat, total
 
@@ -41,7 +41,7 @@ def _correlate(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Hog(Model):
+class Hog(WindowModel):
     """A window's margin is that of its best template. The cell size is the window's stride."""
 
     kind: ClassVar[str] = "hog"

@@ -39,6 +39,7 @@ KINDS = {
         "facesweep.methods.eigenboost:EigenBoost",
         {"eigenboost": Trainer("facesweep.training.methods.eigen:BoostedEigenfaces")},
     ),
+    "networks": Kind("facesweep.methods.network_cascade:NetworkCascade"),
     "verified": Kind("facesweep.methods.verified:Verified"),
 }
 """By the `kind` that a model file holds."""

@@ -15,7 +15,6 @@ from facesweep.methods.cascade import Cascade
 from facesweep.opencv.grouping import DEFAULT_EPS, DEFAULT_NEIGHBOURS, group
 from facesweep.opencv.windows import DEFAULT_SCALE_FACTOR, find_rectangles
 from facesweep.scan.pyramid import Pyramid
-from facesweep.scan.scanning import find_objects
 from facesweep.simd import padded_copy
 
 _PROBES = 96
@@ -41,7 +40,7 @@ def _probes(mean_object: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def _our_margin(cascade: Cascade, image: np.ndarray, box: np.ndarray) -> float:
-    found = find_objects(cascade, Pyramid(image), cascade.window.object_height)
+    found = cascade.find(Pyramid(image), (cascade.window.object_height, np.inf))
     return float(found.margins[overlaps(box, found.boxes)[0] > _SAME_OBJECT].max(initial=-np.inf))
 
 

@@ -13,11 +13,10 @@ from facesweep.errors import FacesweepError
 from facesweep.executors import in_order
 from facesweep.io.video import Encoding, Frame, VideoFile, container_format, rewrite
 from facesweep.io.writing import Output
-from facesweep.methods.base import Objects
 from facesweep.options import Options
 from facesweep.pipeline import Search
 from facesweep.redaction.covering import Cover
-from facesweep.scan.rotations import best_of, view_angles
+from facesweep.scan.objects import Objects, best_of
 from facesweep.video.tracking import Tracker
 
 LEAD = 0.5
@@ -45,7 +44,7 @@ def _find_in_block(detector: Detector, options: Options, block: list[Frame]) -> 
         return searches[frame].detections(best_of(views)).xyxy
 
     views = [[search.view()] for search in searches]
-    for turn, degrees in enumerate(view_angles(detector.model)[1:] if options.rotations else []):
+    for turn, degrees in enumerate(detector.model.view_angles[1:] if options.rotations else []):
         tried = turn % len(block)
         view = searches[tried].view(degrees, _TURNED_SIZE_FACTOR)
         if (overlaps(boxes(tried, [view]), boxes(tried, views[tried])).max(1, initial=0) < 0.3).any():

@@ -7,17 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from facesweep.imaging.grey import to_grey
-from facesweep.imaging.halve import halve
+from facesweep.imaging.halve import Halvings
 from facesweep.imaging.resize import resize_into
 from facesweep.imaging.tones import stretching_curve, with_curve
 from facesweep.imaging.warp import warp_into
 from facesweep.scan.window import Window
-from facesweep.simd import Scratch, padded_empty, read_only
+from facesweep.simd import Scratch
 
-_SMALLEST_SIDE = 8  # what the sampling kernels need
 # A tile's tables stay in the processor's cache, and memory stays flat whatever the image's size.
 _TILE_WIDTH, _TILE_HEIGHT = 512, 320
-_tile_pixels = Scratch(np.uint8)
+_tile_pixels, _patch_pixels = Scratch(np.uint8), Scratch(np.uint32)
 
 
 class Tile(NamedTuple):
@@ -65,34 +64,20 @@ def count_windows(width: int, height: int, window: Window, min_size: float, max_
     )
 
 
-class Octaves:
-    """An image and its halvings. Any other scale is sampled from the nearest larger one."""
-
-    def __init__(self, pixels: np.ndarray, threads: int = 1) -> None:
-        if min(pixels.shape[:2]) < _SMALLEST_SIDE:
-            missing = [(0, max(0, _SMALLEST_SIDE - side)) for side in pixels.shape[:2]]
-            pixels = np.pad(pixels, missing + [(0, 0)] * (pixels.ndim - 2), "edge")
-        self.images = [read_only(pixels)]
-        while min(self.images[-1].shape[:2]) >= 2 * _SMALLEST_SIDE:
-            self.images.append(halve(self.images[-1], threads))
+class Octaves(Halvings):
+    """An image at any scale, which is sampled from the nearest larger halving."""
 
     def tile(self, tile: Tile) -> np.ndarray:
         """A tile of a grey image, valid until this thread asks for the next."""
-        octave = min(max(math.frexp(tile.scale)[1] - 1, 0), len(self.images) - 1)
+        octave = min(max(math.frexp(tile.scale)[1] - 1, 0), len(self.layout) - 1)
         step = tile.scale / (1 << octave)
         pixels = _tile_pixels(tile.height, tile.width)
-        resize_into(pixels, self.images[octave], step, step, tile.left, tile.top)
+        resize_into(pixels, self.octave(octave), step, step, tile.left, tile.top)
         return pixels
 
     def patches(self, transforms: np.ndarray, width: int, height: int) -> np.ndarray:
-        """The patches that `transforms` place, with a pixel's channels in one uint32."""
-        patches = padded_empty((len(transforms), height, width), np.uint32)
-        for octave, image in enumerate(self.images):
-            reduction = float(1 << octave)
-            steps = reduction if octave else 0.0, math.inf if image is self.images[-1] else 2 * reduction
-            if not warp_into(patches, image, transforms, reduction, steps):
-                break
-        return patches
+        """The patches that `transforms` place, a pixel to a uint32, valid until this thread asks for the next."""
+        return warp_into(_patch_pixels(len(transforms), height, width), self, transforms)
 
 
 class Pyramid:
@@ -101,11 +86,18 @@ class Pyramid:
     def __init__(self, pixels: np.ndarray, bgr: bool = False, threads: int = 1, mean_grey: bool = False) -> None:
         self.pixels, self.bgr, self.threads = pixels, bgr, threads
         self.height, self.width = pixels.shape[:2]
-        self.grey = Octaves(to_grey(pixels, bgr, threads, mean_grey), threads)
-        curve = stretching_curve(self.grey.images[0], self.grey.images[:3][-1])
-        if curve is not None:
-            self.grey = Octaves(with_curve(self.grey.images[0], curve), threads)
-        self._colour = self.grey if pixels.ndim == 2 else None
+        self.mean_grey = mean_grey
+        self._grey: Octaves | None = None
+        self._colour: Octaves | None = None
+
+    # Not `cached_property`, which before Python 3.12 makes all threads wait for one lock.
+    @property
+    def grey(self) -> Octaves:
+        if self._grey is None:
+            grey = Octaves(to_grey(self.pixels, self.bgr, self.threads, self.mean_grey), self.threads)
+            curve = stretching_curve(grey.image, grey.octave(min(2, len(grey.layout) - 1)))
+            self._grey = grey if curve is None else Octaves(with_curve(grey.image, curve), self.threads)
+        return self._grey
 
     @property
     def colour(self) -> Octaves:

@@ -2,15 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
-from facesweep.methods.base import Model, Objects
 from facesweep.scan.pyramid import Pyramid, Tile, plan_tiles
 from facesweep.scan.window import Window
 from facesweep.threads import map_threads
 
 _PIXELS_WORTH_A_THREAD = 60_000
+
+
+class Scanner(Protocol):
+    @property
+    def window(self) -> Window: ...
+
+    def scan(self, pixels: np.ndarray) -> np.ndarray: ...
 
 
 def hit_boxes(window: Window, tiles: Sequence[Tile], hits: Sequence[np.ndarray]) -> np.ndarray:
@@ -22,7 +29,9 @@ def hit_boxes(window: Window, tiles: Sequence[Tile], hits: Sequence[np.ndarray])
     return (np.concatenate([origins, origins], 1) + in_window) * places[:, :1]
 
 
-def scan(model: Model, pyramid: Pyramid, min_size: float, max_size: float = math.inf) -> tuple[np.ndarray, np.ndarray]:
+def scan(
+    model: Scanner, pyramid: Pyramid, min_size: float, max_size: float = math.inf
+) -> tuple[np.ndarray, np.ndarray]:
     """The box and score of every window that the model accepts, in an order that no thread count changes."""
     tiles = list(plan_tiles(pyramid.width, pyramid.height, model.window, min_size, max_size))
     if not tiles:
@@ -30,7 +39,3 @@ def scan(model: Model, pyramid: Pyramid, min_size: float, max_size: float = math
     threads = pyramid.threads if tiles[0].width * tiles[0].height > _PIXELS_WORTH_A_THREAD else 1
     hits = map_threads(lambda tile: model.scan(pyramid.grey.tile(tile)), tiles, threads)
     return hit_boxes(model.window, tiles, hits), np.concatenate(hits)[:, 2].astype(np.float64)
-
-
-def find_objects(model: Model, pyramid: Pyramid, min_size: float, max_size: float = math.inf) -> Objects:
-    return model.resolve(pyramid, *scan(model, pyramid, min_size, max_size))

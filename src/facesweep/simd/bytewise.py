@@ -5,10 +5,11 @@ from typing import Any
 
 from llvmlite import ir
 
-from facesweep.simd.target import FEATURES, HAS_AVX2, HAS_AVX512, LANES
+from facesweep.simd.target import HAS_AVX2, HAS_AVX512, HAS_DOT_PRODUCT, LANES
 from facesweep.simd.vector import INT32, call, instruction, repeat, shuffle
 
 INT16 = ir.IntType(16)
+_SHORTS = ir.VectorType(INT16, 2 * LANES)
 
 
 def _in_parts(builder: Any, parts: int, operation: Callable[..., Any], *vectors: Any) -> Any:
@@ -59,35 +60,64 @@ def look_up(typing: Any, tables: Any, indices: Any) -> Any:
     return tables(tables, indices), emit
 
 
-def _dot_register(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
-    if HAS_AVX2 and FEATURES & {"avx512vnni", "avxvnni"}:
-        operands = (builder.bitcast(operand, sums.type) for operand in (inputs, weights))
-        return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", sums.type, sums, *operands)
+def _add_neighbours(builder: Any, vector: Any, lane: Any) -> Any:
+    count = vector.type.count
+    halves = (shuffle(builder, vector, vector, range(first, count, 2)) for first in (0, 1))
+    return builder.add(*(builder.sext(half, ir.VectorType(lane, count // 2)) for half in halves))
+
+
+def _add_products(builder: Any, partial: Any, inputs: Any, weights: Any) -> Any:
+    if HAS_DOT_PRODUCT:
+        operands = (builder.bitcast(operand, partial.type) for operand in (inputs, weights))
+        return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", partial.type, partial, *operands)
     if HAS_AVX2:
-        multiply, widen = (
-            ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512") if HAS_AVX512 else ("avx2.pmadd.ub.sw", "avx2.pmadd.wd")
-        )
-        pairs = call(builder, f"llvm.x86.{multiply}", ir.VectorType(INT16, 2 * LANES), inputs, weights)
-        ones = repeat(builder, INT16(1), 2 * LANES)
-        return builder.add(sums, call(builder, f"llvm.x86.{widen}", sums.type, pairs, ones))
+        name = "llvm.x86.avx512.pmaddubs.w.512" if HAS_AVX512 else "llvm.x86.avx2.pmadd.ub.sw"
+        pairs = call(builder, name, _SHORTS, inputs, weights)
+    else:
+        wide = (builder.sext(operand, ir.VectorType(INT16, 4 * LANES)) for operand in (inputs, weights))
+        pairs = _add_neighbours(builder, builder.mul(*wide), INT16)
+    return builder.bitcast(builder.add(builder.bitcast(partial, _SHORTS), pairs), partial.type)
 
-    def add_neighbours(vector: Any, lane: Any) -> Any:
-        count = vector.type.count
-        halves = (shuffle(builder, vector, vector, range(first, count, 2)) for first in (0, 1))
-        return builder.add(*(builder.sext(half, ir.VectorType(lane, count // 2)) for half in halves))
 
-    products = builder.mul(*(builder.sext(operand, ir.VectorType(INT16, 4 * LANES)) for operand in (inputs, weights)))
-    return builder.add(sums, add_neighbours(add_neighbours(products, INT16), INT32))
+def _complete(builder: Any, partial: Any) -> Any:
+    if HAS_DOT_PRODUCT:
+        return partial
+    halves = builder.bitcast(partial, _SHORTS)
+    if HAS_AVX2:
+        name = "llvm.x86.avx512.pmaddw.d.512" if HAS_AVX512 else "llvm.x86.avx2.pmadd.wd"
+        return call(builder, name, partial.type, halves, repeat(builder, INT16(1), 2 * LANES))
+    return _add_neighbours(builder, halves, INT32)
+
+
+def by_register(operation: Callable[..., Any], sums: Any) -> Any:
+    return lambda context, builder, _, values: _in_parts(
+        builder, sums.count // LANES, lambda *parts: operation(builder, *parts), *values
+    )
+
+
+@instruction
+def add_partial_products(typing: Any, partial: Any, inputs: Any, weights: Any) -> Any:
+    """Add to each int32 lane the products of four inputs (0 to 127) and four int8 weights, for `completed` to read.
+
+    Without HAS_DOT_PRODUCT a lane is two sums of 16 bits, of the first two products and of the last two, which saves
+    widening each product. The caller must complete them before they can overflow.
+    """
+    return partial(partial, inputs, weights), by_register(_add_products, partial)
+
+
+@instruction
+def completed(typing: Any, partial: Any) -> Any:
+    """The sums of partial products, which are the same on every processor."""
+    return partial(partial), by_register(_complete, partial)
 
 
 @instruction
 def add_dot_products(typing: Any, sums: Any, inputs: Any, weights: Any) -> Any:
-    """Add to each int32 lane the dot product of four inputs (0 to 127) and four int8 weights.
+    """Add to each int32 lane the dot product of four inputs (0 to 127) and any four int8 weights."""
 
-    With 7-bit inputs two products fit 16 bits, so every processor gives the same sums.
-    """
+    def add(builder: Any, so_far: Any, *operands: Any) -> Any:
+        if HAS_DOT_PRODUCT:
+            return _add_products(builder, so_far, *operands)
+        return builder.add(so_far, _complete(builder, _add_products(builder, so_far.type(None), *operands)))
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _in_parts(builder, sums.count // LANES, lambda *parts: _dot_register(builder, *parts), *values)
-
-    return sums(sums, inputs, weights), emit
+    return sums(sums, inputs, weights), by_register(add, sums)

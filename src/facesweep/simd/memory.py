@@ -8,7 +8,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from facesweep.simd.vector import INT32, INT64, VectorType, instruction, shuffle
+from facesweep.simd.vector import INT32, INT64, VectorType, instruction, repeat, shuffle
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
@@ -21,6 +21,20 @@ def _read(builder: Any, address: Any, kind: Any) -> Any:
 
 def _write(builder: Any, address: Any, value: Any) -> None:
     builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
+
+
+def _places(context: Any, builder: Any, kinds: Any, values: Any, count: int) -> list[Any]:
+    """The addresses of `array[base + offsets[first + piece]]`, for the arguments (array, base, offsets, first)."""
+    origin = _address(context, builder, kinds[0], *values[:2])
+    table = _address(context, builder, kinds[2], *values[2:4])
+    return [builder.gep(origin, [builder.load(builder.gep(table, [INT64(piece)]))]) for piece in range(count)]
+
+
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
+    return parts[0]
 
 
 @instruction
@@ -62,22 +76,43 @@ def gather(typing: Any, array: Any, base: Any, offsets: Any, first: Any, pieces:
     words = array.dtype.bitwidth * length.literal_value // word_bits
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        origin = _address(context, builder, array, *values[:2])
-        table = _address(context, builder, offsets, *values[2:4])
-        starts = (builder.load(builder.gep(table, [INT64(piece)])) for piece in range(pieces.literal_value))
         piece_type = ir.VectorType(ir.IntType(word_bits), words)
-        parts = [_read(builder, builder.gep(origin, [start]), piece_type) for start in starts]
+        places = _places(context, builder, signature.args, values, pieces.literal_value)
+        parts = [_read(builder, place, piece_type) for place in places]
         if words == 1:
             joined = ir.Constant(ir.VectorType(piece_type.element, len(parts)), ir.Undefined)
             for lane, part in enumerate(parts):
                 joined = builder.insert_element(joined, builder.extract_element(part, INT32(0)), INT32(lane))
             parts = [joined]
-        while len(parts) > 1:
-            pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts = [shuffle(builder, low, high, range(2 * low.type.count)) for low, high in pairs]
-        return builder.bitcast(parts[0], context.get_value_type(result))
+        return builder.bitcast(_joined(builder, parts), context.get_value_type(result))
 
     return result(array, types.int64, offsets, types.int64, pieces, length), emit
+
+
+@instruction
+def splat_each(typing: Any, array: Any, base: Any, offsets: Any, first: Any, pieces: Any, length: Any) -> Any:
+    """As `gather`, but each run repeats its first element."""
+    result = VectorType(array.dtype, pieces.literal_value * length.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = _places(context, builder, signature.args, values, pieces.literal_value)
+        return _joined(builder, [repeat(builder, builder.load(place), length.literal_value) for place in places])
+
+    return result(array, types.int64, offsets, types.int64, pieces, length), emit
+
+
+@instruction
+def scatter(typing: Any, array: Any, base: Any, offsets: Any, first: Any, pieces: Any, vector: Any) -> Any:
+    """Cut a vector into `pieces` runs, and store them where `gather` would read them."""
+    length = vector.count // pieces.literal_value
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        for piece, place in enumerate(_places(context, builder, signature.args, values, pieces.literal_value)):
+            lanes = range(piece * length, (piece + 1) * length)
+            _write(builder, place, shuffle(builder, values[5], values[5], lanes))
+
+    signature = types.void(array, types.int64, offsets, types.int64, pieces, vector)
+    return (signature, emit) if vector.lane == array.dtype else None
 
 
 @instruction
@@ -88,12 +123,9 @@ def transpose(
     side = count.literal_value
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        origin = _address(context, builder, source, *values[:2])
-        table = _address(context, builder, offsets, *values[2:4])
         destination = _address(context, builder, target, *values[4:6])
         kind = context.get_value_type(VectorType(source.dtype, side))
-        starts = (builder.load(builder.gep(table, [INT64(row)])) for row in range(side))
-        rows = [_read(builder, builder.gep(origin, [offset]), kind) for offset in starts]
+        rows = [_read(builder, place, kind) for place in _places(context, builder, signature.args, values, side)]
         for block in (1 << power for power in range(side.bit_length() - 1)):
             # Swap the two off-diagonal quarters of every square of twice this size.
             upper = [side + lane - block if lane & block else lane for lane in range(side)]

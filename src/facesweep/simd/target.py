@@ -11,6 +11,8 @@ FEATURES = frozenset(feature[1:] for feature in _features.split(",") if feature.
 
 HAS_AVX2 = "avx2" in FEATURES
 HAS_AVX512 = "avx512bw" in FEATURES
+HAS_DOT_PRODUCT = HAS_AVX2 and bool(FEATURES & {"avx512vnni", "avxvnni"})
+HAS_BFLOAT16 = HAS_AVX512 and "avx512bf16" in FEATURES
 
 # Lanes of a vector of 8-, 16- and 32-bit numbers. On 128-bit processors LLVM uses a pair of registers.
 BYTE_LANES = 64 if HAS_AVX512 else 32

@@ -1,7 +1,8 @@
 """Setting a model's operating point on photos that it has not learned from."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from facesweep.boxes import clipped, sizes_of
 from facesweep.data.photo import Photo
 from facesweep.evaluation.matching import Scored, match
 from facesweep.evaluation.measures import Evaluation
-from facesweep.methods.base import LOWEST_MARGIN, Calibration, Model
+from facesweep.methods.base import LOWEST_MARGIN, Calibration, Model, WindowModel
 from facesweep.options import DEFAULT_MIN_SIZE, SMALLEST_MIN_SIZE
+from facesweep.scan.objects import Objects
 from facesweep.scan.pyramid import Pyramid
 from facesweep.scan.scanning import scan
-from facesweep.threads import map_threads
+from facesweep.threads import Result, map_threads
 from facesweep.training.sampling.photos import PixelCache
 
 _TEMPERATURES = (0.03, 0.1, 0.3, 1.0, 3.0)
@@ -54,31 +56,52 @@ def _crop_midpoint(model: Model, photos: Sequence[Photo], pixels: PixelCache, ra
     )
 
 
-def _best_pooling(
-    model: Model, photos: Sequence[Photo], pixels: PixelCache, threads: int
-) -> tuple[Calibration, Evaluation, float]:
+def _spread(margins: Sequence[np.ndarray]) -> float:
+    joined = np.concatenate(margins)
+    return (float(joined.std()) if len(joined) else 0.0) or 1.0
+
+
+@dataclass(frozen=True)
+class _HeldOut:
+    photos: Sequence[Photo]
+    pixels: PixelCache
+    threads: int
+
+    @property
+    def min_size(self) -> float:
+        """The scan is the one that users will run, unless the objects are too small for it."""
+        heights = sizes_of(np.concatenate([photo.boxes for photo in self.photos]))[:, 1]
+        return DEFAULT_MIN_SIZE if np.median(heights) > DEFAULT_MIN_SIZE else max(heights.min(), SMALLEST_MIN_SIZE)
+
+    def each(self, model: Model, function: Callable[[int, Pyramid], Result]) -> list[Result]:
+        def apply(number: int) -> Result:
+            return function(number, Pyramid(self.pixels(self.photos[number]), mean_grey=model.mean_grey))
+
+        return map_threads(apply, range(len(self.photos)), self.threads)
+
+    def evaluation(self, predictions: Sequence[Scored]) -> Evaluation:
+        return Evaluation("held out", match(self.photos, predictions), sum(not photo.is_crop for photo in self.photos))
+
+
+def _scored(objects: Objects, pyramid: Pyramid) -> Scored:
+    return Scored(clipped(objects.boxes, pyramid.width, pyramid.height), objects.margins)
+
+
+def _best_pooling(model: Model, held_out: _HeldOut) -> tuple[Calibration, Evaluation, float]:
     """The temperature that does best overall and at the top, its evaluation in margins, and the hits' spread."""
-    heights = sizes_of(np.concatenate([photo.boxes for photo in photos]))[:, 1]
-    # The scan is the one that users will run, unless the objects are too small for it.
-    min_size = DEFAULT_MIN_SIZE if np.median(heights) > DEFAULT_MIN_SIZE else max(heights.min(), SMALLEST_MIN_SIZE)
-
-    def pyramid_of(photo: Photo) -> Pyramid:
-        return Pyramid(pixels(photo), mean_grey=model.mean_grey)
-
-    hits = map_threads(lambda photo: scan(model, pyramid_of(photo), min_size), photos, threads)
-    margins = np.concatenate([margins for _, margins in hits])
-    spread = (float(margins.std()) if len(margins) else 0.0) or 1.0
+    sizes = held_out.min_size, math.inf
+    if not isinstance(model, WindowModel):  # it pools its hits in its own way
+        predictions = held_out.each(model, lambda _, pyramid: _scored(model.find(pyramid, sizes), pyramid))
+        return Calibration(), held_out.evaluation(predictions), _spread([each.scores for each in predictions])
+    hits = held_out.each(model, lambda _, pyramid: scan(model, pyramid, *sizes))
+    spread = _spread([margins for _, margins in hits])
     candidates = [replace(model, calibration=Calibration(share * spread)) for share in _TEMPERATURES]
 
-    def resolve(index: int) -> list[Scored]:
-        pyramid = pyramid_of(photos[index])
-        resolved = (candidate.resolve(pyramid, *hits[index]) for candidate in candidates)
-        return [Scored(clipped(each.boxes, pyramid.width, pyramid.height), each.margins) for each in resolved]
+    def resolve(number: int, pyramid: Pyramid) -> list[Scored]:
+        return [_scored(candidate.resolve(pyramid, *hits[number]), pyramid) for candidate in candidates]
 
-    images = sum(not photo.is_crop for photo in photos)
-    columns = zip(*map_threads(resolve, range(len(photos)), threads), strict=True)
-    evaluations = [Evaluation("held out", match(photos, column), images) for column in columns]
-    best = int(np.argmax([each.average_precision + each.recall_at(0.1 * images) for each in evaluations]))
+    evaluations = [held_out.evaluation(column) for column in zip(*held_out.each(model, resolve), strict=True)]
+    best = int(np.argmax([each.average_precision + each.recall_at(0.1 * each.images) for each in evaluations]))
     return candidates[best].calibration, evaluations[best], spread
 
 
@@ -92,7 +115,7 @@ def calibrated(
 ) -> tuple[Model, Evaluation]:
     """The model with its pooling, midpoints and slope set on the photos, and how it then does on them."""
     pixels = PixelCache(colour=True, budget=500 << 20)
-    calibration, evaluation, spread = _best_pooling(model, photos, pixels, threads)
+    calibration, evaluation, spread = _best_pooling(model, _HeldOut(photos, pixels, threads))
     objects, _, false_positives, _ = evaluation.matches
     if np.isfinite(objects.scores).any():
         midpoint = _operating_point(evaluation, false_per_image)

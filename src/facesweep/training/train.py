@@ -70,7 +70,8 @@ def _check_and_digest(sampler: Sampler, photos: Sequence[Photo]) -> str:
 
     def digest(photo: Photo) -> bytes:
         content = np.ascontiguousarray(sampler.pixels(photo)).data
-        return hashlib.sha256(content).digest() + photo.boxes.tobytes() + b"|" + photo.ignored.tobytes()
+        labels = (rows.tobytes() for rows in (photo.boxes, photo.ignored, photo.landmarks) if rows is not None)
+        return hashlib.sha256(content).digest() + b"|".join(labels)
 
     digests = map_threads(lambda photo: attempt(digest, photo), photos, sampler.threads)
     broken = [str(outcome) for outcome in digests if isinstance(outcome, ImageError)]

@@ -7,12 +7,12 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from facesweep.errors import DataError
-from facesweep.methods.base import LOWEST_MARGIN, Model
+from facesweep.methods.base import LOWEST_MARGIN, WindowModel
 from facesweep.scan.window import Window
 from facesweep.threads import map_threads, spans
 from facesweep.training.run import Run
 
-Staged = TypeVar("Staged", bound=Model)
+Staged = TypeVar("Staged", bound=WindowModel)
 log = logging.getLogger(__name__)
 _FIRST_STAGE = 12
 
@@ -72,11 +72,11 @@ class Schedule:
         )
 
 
-def joined(first: Model, second: Model, names: tuple[str, ...]) -> dict[str, Any]:
+def joined(first: WindowModel, second: WindowModel, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names}
 
 
-def margins_of(model: Model, patches: np.ndarray, threads: int) -> np.ndarray:
+def margins_of(model: WindowModel, patches: np.ndarray, threads: int) -> np.ndarray:
     parts = map_threads(lambda span: model.margins(patches[span]), spans(len(patches), 4096), threads)
     return np.concatenate([np.empty(0), *parts])
 
@@ -90,7 +90,7 @@ def draw_by_weight(weights: np.ndarray, count: int, random: np.random.Generator)
 class _Pool:
     """One class's patches, and the margins of those that are still in the cascade."""
 
-    def __init__(self, patches: np.ndarray, model: Model, threads: int) -> None:
+    def __init__(self, patches: np.ndarray, model: WindowModel, threads: int) -> None:
         self._patches, self._threads = patches, threads
         self._alive, self.margins = np.arange(len(patches)), np.zeros(len(patches))
         self.add(model)
@@ -102,7 +102,7 @@ class _Pool:
     def survivors(self) -> np.ndarray:
         return self._patches[self._alive]
 
-    def add(self, model: Model) -> None:
+    def add(self, model: WindowModel) -> None:
         self.margins += margins_of(model, self.survivors(), self._threads)
 
     def reject_below(self, threshold: float) -> None:

@@ -1,1 +1,1 @@
-"""Training the networks that verify proposals."""
+"""Training a cascade of networks."""

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from facesweep.boxes import areas_of, centres_of, overlaps, shared_areas, sizes_of
 from facesweep.data.photo import Photo
 from facesweep.imaging.warp import as_channels, make_transforms
-from facesweep.methods.base import Model
+from facesweep.methods.base import WindowModel
 from facesweep.scan.pyramid import Octaves, plan_tiles, with_surroundings
 from facesweep.scan.scanning import hit_boxes
 from facesweep.scan.suppression import suppress_non_maxima
@@ -95,12 +95,12 @@ class Sampler:
         return np.concatenate(self.map(cut, photos, random))
 
     def _hard_negatives_in(
-        self, model: Model, photo: Photo, most: int, hardest: bool, random: np.random.Generator
+        self, model: WindowModel, photo: Photo, most: int, hardest: bool, random: np.random.Generator
     ) -> np.ndarray:
         window = model.window
         mirror = self.augmentation.mirror and random.random() < 0.5
         octaves = Octaves(varied(self.pixels(photo)[:, :: -1 if mirror else 1], self.augmentation, random))
-        height, width = octaves.images[0].shape
+        height, width = octaves.image.shape
         # Enlarged photos show the parts of large objects, and a random scale makes every pass see new windows.
         min_size = min(window.object_height, height, width / window.aspect) * random.uniform(0.7, 1.05)
         patches, ranks = [np.empty((0, window.height, window.width), np.uint8)], [np.empty(0)]
@@ -128,7 +128,7 @@ class Sampler:
 
     def hard_negatives(
         self,
-        model: Model,
+        model: WindowModel,
         count: int,
         passes: float,
         random: np.random.Generator,

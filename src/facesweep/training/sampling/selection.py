@@ -7,12 +7,12 @@ import numpy as np
 from facesweep.boxes import centres_of, sizes_of
 from facesweep.data.photo import Photo
 from facesweep.imaging.warp import as_channels, make_transforms
-from facesweep.methods.base import LOWEST_MARGIN, Model
+from facesweep.methods.base import LOWEST_MARGIN, WindowModel
 from facesweep.scan.pyramid import Octaves
 from facesweep.training.sampling.sampler import Sampler, nominal_heights
 
 
-def most_typical(photos: Sequence[Photo], ranker: Model, share: float, sampler: Sampler) -> list[Photo]:
+def most_typical(photos: Sequence[Photo], ranker: WindowModel, share: float, sampler: Sampler) -> list[Photo]:
     """The photos with only the share of their objects that `ranker` scores best. The others become ignored regions."""
     window = ranker.window
 
