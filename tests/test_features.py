@@ -158,7 +158,7 @@ def without_ties(random, height, width):
 @pytest.mark.parametrize("size", [3, 4, 6])
 def test_hog_against_a_slow_version(random, size):
     pixels = without_ties(random, hog.window_side(4, size), hog.window_side(7, size))
-    assert np.abs(hog.compute_hog(pixels, size) - slow_hog(pixels, size)).max() < 0.6
+    assert np.abs(hog.describe(pixels[None], size)[0] - slow_hog(pixels, size)).max() < 0.6
 
 
 def test_hog_of_a_mirror_image_is_the_mirrored_hog(random):

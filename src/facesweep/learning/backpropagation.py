@@ -10,7 +10,7 @@ import numpy as np
 
 from facesweep.simd import (
     FLOATS_PER_WORD,
-    LANES,
+    REGISTER_LANES,
     Vector,
     add_float_products,
     convert,
@@ -37,8 +37,8 @@ STORED = np.uint16 if FLOATS_PER_WORD == 2 else np.uint32
 """Holds the high bits of a float32."""
 _DROPPED_BITS = 32 - 32 // FLOATS_PER_WORD
 _HALF = (1 << _DROPPED_BITS) // 2
-_ROWS = LANES // 2  # with STEP columns each, their sums fill eight registers
-_BLOCKS = LANES // 8  # AVX-512 has room for two such blocks, and needs them to hide a product's latency
+_ROWS = REGISTER_LANES // 2  # with STEP columns each, their sums fill eight registers
+_BLOCKS = 1 + REGISTER_LANES // 16  # AVX-512 has room for two such blocks, and needs them to hide a product's latency
 _SUMS = _ROWS * STEP
 _PIXELS_AT_ONCE = 400
 

@@ -13,8 +13,7 @@ import numpy as np
 from facesweep.features.contrast import HIGHEST
 from facesweep.methods.checks import require, require_array, require_summable
 from facesweep.simd import (
-    HAS_DOT_PRODUCT,
-    LANES,
+    REGISTER_LANES,
     Scratch,
     add_partial_products,
     completed,
@@ -27,6 +26,7 @@ from facesweep.simd import (
     minimum,
     padded_copy,
     reinterpret,
+    run_ends,
     scatter,
     splat,
     splat_each,
@@ -36,12 +36,12 @@ from facesweep.simd import (
 )
 
 CHANNEL_STEP = 16
-_PIXELS = LANES // 2  # with CHANNEL_STEP channels each, their sums fill eight registers
+_PIXELS = REGISTER_LANES // 2  # with CHANNEL_STEP channels each, their sums fill eight registers
 _SUMS = _PIXELS * CHANNEL_STEP
 _TAP_BYTES, _BLOCK_BYTES = 4 * CHANNEL_STEP, 4 * _SUMS
 _STEP_WORDS = CHANNEL_STEP // 4
 PATCHES_AT_ONCE = 8
-_SIZE, _STRIDE, _CHANNELS, _RUN, _FIRST_WEIGHT, _FIRST_CHANNEL = range(6)
+_SIZE, _STRIDE, _CHANNELS, _FIRST_RUN, _FIRST_WEIGHT, _FIRST_CHANNEL = range(6)
 _activations, _addresses, _outputs, _cells = map(Scratch, (np.uint32, np.int64, np.float32, np.int64))
 
 
@@ -63,16 +63,6 @@ class Layer:
         require_array("scales", self.scales, np.float32, outputs)
         require_array("biases", self.biases, np.float32, outputs)
 
-    def longest_run(self) -> int:
-        """How many words of input can be summed in 16 bits at a time, whatever the activations."""
-        pairs = self.weights.reshape(-1, 2, 2, len(self.scales)).astype(np.int32)
-        worst = np.concatenate([np.maximum(pairs, 0).sum(2), np.maximum(-pairs, 0).sum(2)], 1).reshape(len(pairs), -1)
-        so_far, room = np.vstack([0 * worst[0], worst.cumsum(0)]), np.iinfo(np.int16).max // HIGHEST
-        for run in sorted({-(-len(pairs) // runs) for runs in range(1, len(pairs) + 1)}, reverse=True):
-            if np.diff(so_far[[*range(0, len(pairs), run), -1]], axis=0).max() <= room:
-                return run
-        return 1
-
 
 def output_sides(layers: Sequence[Layer], side: int, padding: int) -> list[int]:
     """The side of each layer's output. The first layer's input is never padded."""
@@ -88,6 +78,7 @@ class Program(NamedTuple):
 
     layers: np.ndarray
     padding: int
+    run_ends: np.ndarray
     weights: np.ndarray
     scales: np.ndarray
     biases: np.ndarray
@@ -105,15 +96,15 @@ def _convolve(
     inputs: np.ndarray,
     outputs: np.ndarray,
 ) -> None:
-    starts, targets, tap_offsets, run = tables[0], tables[1], tables[2], layer[_RUN]
+    starts, targets, tap_offsets = tables[0], tables[1], tables[2]
     for channel in range(0, layer[_CHANNELS], CHANNEL_STEP):
         weights = program.weights[layer[_FIRST_WEIGHT] + 4 * taps * channel :]
         scales = tile(load(program.scales, layer[_FIRST_CHANNEL] + channel, CHANNEL_STEP), _SUMS)
         biases = tile(load(program.biases, layer[_FIRST_CHANNEL] + channel, CHANNEL_STEP), _SUMS)
         for pixel in range(0, pixels, _PIXELS):
-            sums, tap = splat(np.int32(0), _SUMS), 0
+            sums, tap, run = splat(np.int32(0), _SUMS), 0, layer[_FIRST_RUN]
             while tap < taps:
-                partial, end = splat(np.int32(0), _SUMS), taps if HAS_DOT_PRODUCT else min(tap + run, taps)
+                partial, end, run = splat(np.int32(0), _SUMS), item(program.run_ends, run), run + 1
                 while tap < end:
                     words = splat_each(inputs, item(tap_offsets, tap), starts, pixel, _PIXELS, CHANNEL_STEP)
                     block = tile(load(weights, tap * _TAP_BYTES, _TAP_BYTES), _BLOCK_BYTES)
@@ -191,11 +182,13 @@ class CompiledNetwork:
     def __init__(self, layers: Sequence[Layer], head: np.ndarray, head_biases: np.ndarray, padding: int) -> None:
         table = np.zeros((len(layers), 6), np.int64)
         weights = []
+        ends: list[int] = []
         for row, layer in zip(table, layers, strict=True):
             size, _, _, outputs = layer.weights.shape
             row[_SIZE], row[_STRIDE], row[_CHANNELS] = size, layer.stride, outputs
-            row[_RUN] = 0 if HAS_DOT_PRODUCT else layer.longest_run()
+            row[_FIRST_RUN] = len(ends)
             blocks = layer.weights.reshape(-1, 4, outputs // CHANNEL_STEP, CHANNEL_STEP)
+            ends += run_ends(blocks.transpose(0, 2, 3, 1).reshape(len(blocks), -1))
             weights.append(blocks.transpose(2, 0, 3, 1).reshape(-1))
         table[1:, _FIRST_WEIGHT] = np.cumsum([len(each) for each in weights[:-1]])
         table[1:, _FIRST_CHANNEL] = np.cumsum(table[:-1, _CHANNELS])
@@ -203,6 +196,7 @@ class CompiledNetwork:
         self.program = Program(
             table,
             padding,
+            np.array(ends, np.int64),
             padded_copy(np.concatenate(weights)),
             np.concatenate([layer.scales for layer in layers]),
             np.concatenate([layer.biases for layer in layers]) + np.float32(0.5),

@@ -2,42 +2,96 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from facesweep.features.hog import DEPTH, cells_in, compute_hog, describe
+from facesweep.features.hog import DEPTH, WORDS, cells_in, compute_hog, describe
 from facesweep.methods.base import LOWEST_MARGIN, WindowModel
 from facesweep.methods.checks import require, require_array, require_summable
-from facesweep.simd import BYTE_LANES, LANES, Scratch, add_dot_products, kernel, load, padded_copy, splat, total
+from facesweep.simd import (
+    REGISTER_LANES,
+    Scratch,
+    add_partial_products,
+    bits,
+    completed,
+    convert,
+    item,
+    kernel,
+    load,
+    lowest_bit,
+    maximum,
+    reinterpret,
+    run_ends,
+    splat,
+    splat_each,
+    store,
+    tile,
+)
 
-_best_margins = Scratch(np.float32)
+_TEMPLATES, _WINDOWS = 4, 2 * REGISTER_LANES  # a block, whose sums fill eight registers
+_SUMS = _TEMPLATES * _WINDOWS
+_EACH = np.arange(_TEMPLATES)
+_offsets, _margins, _hits = Scratch(np.int64), Scratch(np.float32), Scratch(np.float64)
+
+
+class _Program(NamedTuple):
+    """Templates in whole blocks. A tap is a word of four channels in one cell."""
+
+    rows: int
+    columns: int
+    weights: np.ndarray
+    """(blocks, taps, templates)."""
+    run_ends: np.ndarray
+    """Block after block."""
+    scales: np.ndarray
+    biases: np.ndarray
 
 
 @kernel
 def _correlate(
-    features: np.ndarray, templates: np.ndarray, scales: np.ndarray, biases: np.ndarray, best: np.ndarray
-) -> None:
-    """The best template's margin at each cell. A template's rows are padded with zeros to whole vectors."""
-    count, rows, row_length = templates.shape
-    pitch = features.shape[1] * DEPTH
-    best[:] = -np.inf
-    for y in range(best.shape[0]):
-        for number in range(count):
-            for x in range(0, best.shape[1], 4):  # four windows share each load of weights
-                a = b = c = d = splat(np.int32(0), LANES)
-                for row in range(rows):
-                    for offset in range(0, row_length, BYTE_LANES):
-                        weights = load(templates, (number * rows + row) * row_length + offset, BYTE_LANES)
-                        start = (y + row) * pitch + x * DEPTH + offset
-                        a = add_dot_products(a, load(features, start, BYTE_LANES), weights)
-                        b = add_dot_products(b, load(features, start + DEPTH, BYTE_LANES), weights)
-                        c = add_dot_products(c, load(features, start + 2 * DEPTH, BYTE_LANES), weights)
-                        d = add_dot_products(d, load(features, start + 3 * DEPTH, BYTE_LANES), weights)
-                sums = total(a), total(b), total(c), total(d)
-                for window in range(min(4, best.shape[1] - x)):
-                    margin = np.float32(sums[window]) * scales[number] + biases[number]
-                    best[y, x + window] = max(best[y, x + window], margin)
+    program: _Program,
+    features: np.ndarray,
+    pitch: int,
+    windows: tuple[int, int],
+    threshold: float,
+    offsets: np.ndarray,
+    margins: np.ndarray,
+    hits: np.ndarray,
+) -> int:
+    """Fill rows of column, row and best margin for the windows that pass. Planes are read as one long row."""
+    for word in range(WORDS):
+        for row in range(program.rows):
+            for column in range(program.columns):
+                offsets[(word * program.rows + row) * program.columns + column] = (
+                    word * features.shape[1] + row * pitch + column
+                )
+    count = 0
+    for origin in range(0, (windows[0] - 1) * pitch + windows[1], _WINDOWS):
+        best, run = splat(np.float32(-np.inf), _WINDOWS), 0
+        for block in range(len(program.weights)):
+            sums, weights, tap = splat(np.int32(0), _SUMS), program.weights[block], 0
+            while tap < len(offsets):
+                partial, end, run = splat(np.int32(0), _SUMS), item(program.run_ends, run), run + 1
+                while tap < end:
+                    cells = reinterpret(tile(load(features, origin + item(offsets, tap), _WINDOWS), _SUMS), np.uint8)
+                    words = splat_each(weights, _TEMPLATES * tap, _EACH, 0, _TEMPLATES, _WINDOWS)
+                    partial, tap = add_partial_products(partial, cells, reinterpret(words, np.int8)), tap + 1
+                sums += completed(partial)
+            scales = splat_each(program.scales, _TEMPLATES * block, _EACH, 0, _TEMPLATES, _WINDOWS)
+            biases = splat_each(program.biases, _TEMPLATES * block, _EACH, 0, _TEMPLATES, _WINDOWS)
+            store(margins, 0, convert(sums, np.float32) * scales + biases)
+            for template in range(_TEMPLATES):
+                best = maximum(best, load(margins, template * _WINDOWS, _WINDOWS))
+        store(margins, 0, best)
+        passed = bits(best >= threshold)
+        while passed:
+            row, column = divmod(origin + lowest_bit(passed), pitch)
+            if row < windows[0] and column < windows[1]:
+                hits[count, 0], hits[count, 1], hits[count, 2] = column, row, margins[lowest_bit(passed)]
+                count += 1
+            passed &= passed - 1
+    return count
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,16 +117,24 @@ class Hog(WindowModel):
         require(np.isfinite(self.threshold), "the threshold is not finite")
 
     @cached_property
-    def _padded_templates(self) -> np.ndarray:
-        rows = self.templates.reshape(*self.templates.shape[:2], -1)
-        return padded_copy(np.pad(rows, ((0, 0), (0, 0), (0, -rows.shape[2] % BYTE_LANES))))
+    def _program(self) -> _Program:
+        count, rows, columns, _ = self.templates.shape
+        filled = np.arange(count + -count % _TEMPLATES) % count
+        words = self.templates[filled].view(np.int32).reshape(-1, _TEMPLATES, rows * columns, WORDS)
+        weights = np.ascontiguousarray(words.transpose(0, 3, 2, 1)).reshape(len(words), -1, _TEMPLATES)
+        ends = np.concatenate([run_ends(block.view(np.int8)) for block in weights])
+        return _Program(rows, columns, weights, ends, self.scales[filled], self.biases[filled])
 
     def scan(self, pixels: np.ndarray) -> np.ndarray:
-        features, (_, rows, columns, _) = compute_hog(pixels, self.window.stride), self.templates.shape
-        best = _best_margins(len(features) - rows + 1, features.shape[1] - columns + 1)
-        _correlate(features, self._padded_templates, self.scales, self.biases, best)
-        ys, xs = np.nonzero(best >= self.threshold)
-        return np.column_stack([xs * self.window.stride, ys * self.window.stride, best[ys, xs]])
+        program, size = self._program, self.window.stride
+        windows = cells_in(len(pixels), size) - program.rows + 1, cells_in(pixels.shape[1], size) - program.columns + 1
+        hits = _hits(windows[0] * windows[1], 3)
+        workspace = _offsets(program.weights.shape[1]), _margins(_SUMS), hits
+        return hits[: _correlate(program, *compute_hog(pixels, size), windows, self.threshold, *workspace)] * (
+            size,
+            size,
+            1,
+        )
 
     def lenient(self) -> "Hog":
         return replace(self, threshold=LOWEST_MARGIN)

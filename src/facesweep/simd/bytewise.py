@@ -3,13 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 
-from facesweep.simd.target import HAS_AVX2, HAS_AVX512, HAS_DOT_PRODUCT, LANES
+from facesweep.simd.target import HAS_DOT_PRODUCT, HAS_NEON, HAS_SSSE3, REGISTER_LANES
 from facesweep.simd.vector import INT32, call, instruction, repeat, shuffle
 
 INT16 = ir.IntType(16)
-_SHORTS = ir.VectorType(INT16, 2 * LANES)
+_SHORTS = ir.VectorType(INT16, 2 * REGISTER_LANES)
+_PSHUFB, _PMADDUBSW, _PMADDWD = {
+    4: ("llvm.x86.ssse3.pshuf.b.128", "llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.sse2.pmadd.wd"),
+    8: ("llvm.x86.avx2.pshuf.b", "llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
+    16: ("llvm.x86.avx512.pshuf.b.512", "llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
+}[REGISTER_LANES]
+_HIGHEST_INPUT = 127
 
 
 def _in_parts(builder: Any, parts: int, operation: Callable[..., Any], *vectors: Any) -> Any:
@@ -38,8 +45,16 @@ def average(typing: Any, first: Any, second: Any) -> Any:
     return first(first, second), emit
 
 
-def _portable_look_up(builder: Any, table: Any, indices: Any) -> Any:
-    # LLVM turns this pattern into the processor's table instruction where it has one.
+def by_register(operation: Callable[..., Any], result: Any) -> Any:
+    parts = result.count * result.lane.bitwidth // (32 * REGISTER_LANES)
+    return lambda context, builder, _, values: _in_parts(
+        builder, parts, lambda *each: operation(builder, *each), *values
+    )
+
+
+def _look_up(builder: Any, table: Any, indices: Any) -> Any:
+    if HAS_SSSE3 or HAS_NEON:
+        return call(builder, "llvm.aarch64.neon.tbl1.v16i8" if HAS_NEON else _PSHUFB, table.type, table, indices)
     found = ir.Constant(table.type, ir.Undefined)
     for lane in map(INT32, range(16)):
         entry = builder.extract_element(table, builder.extract_element(indices, lane))
@@ -50,49 +65,37 @@ def _portable_look_up(builder: Any, table: Any, indices: Any) -> Any:
 @instruction
 def look_up(typing: Any, tables: Any, indices: Any) -> Any:
     """Each run of 16 indices, from 0 to 15, picks bytes from the same run of `tables`."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if HAS_AVX2:
-            name = "llvm.x86.avx512.pshuf.b.512" if HAS_AVX512 else "llvm.x86.avx2.pshuf.b"
-            return call(builder, name, values[0].type, *values)
-        return _in_parts(builder, tables.count // 16, lambda *pair: _portable_look_up(builder, *pair), *values)
-
-    return tables(tables, indices), emit
+    return tables(tables, indices), by_register(_look_up, tables)
 
 
-def _add_neighbours(builder: Any, vector: Any, lane: Any) -> Any:
+def _widened_halves(builder: Any, vector: Any, lane: Any) -> list[Any]:
+    """The even lanes and the odd ones."""
     count = vector.type.count
     halves = (shuffle(builder, vector, vector, range(first, count, 2)) for first in (0, 1))
-    return builder.add(*(builder.sext(half, ir.VectorType(lane, count // 2)) for half in halves))
+    return [builder.sext(half, ir.VectorType(lane, count // 2)) for half in halves]
 
 
 def _add_products(builder: Any, partial: Any, inputs: Any, weights: Any) -> Any:
+    if HAS_DOT_PRODUCT and HAS_NEON:
+        return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", partial.type, partial, inputs, weights)
     if HAS_DOT_PRODUCT:
         operands = (builder.bitcast(operand, partial.type) for operand in (inputs, weights))
-        return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", partial.type, partial, *operands)
-    if HAS_AVX2:
-        name = "llvm.x86.avx512.pmaddubs.w.512" if HAS_AVX512 else "llvm.x86.avx2.pmadd.ub.sw"
-        pairs = call(builder, name, _SHORTS, inputs, weights)
-    else:
-        wide = (builder.sext(operand, ir.VectorType(INT16, 4 * LANES)) for operand in (inputs, weights))
-        pairs = _add_neighbours(builder, builder.mul(*wide), INT16)
-    return builder.bitcast(builder.add(builder.bitcast(partial, _SHORTS), pairs), partial.type)
+        return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * REGISTER_LANES}", partial.type, partial, *operands)
+    sums = builder.bitcast(partial, _SHORTS)
+    if HAS_SSSE3:
+        return builder.bitcast(builder.add(sums, call(builder, _PMADDUBSW, _SHORTS, inputs, weights)), partial.type)
+    for factors in zip(*(_widened_halves(builder, operand, INT16) for operand in (inputs, weights)), strict=True):
+        sums = builder.add(sums, builder.mul(*factors))  # NEON's SMLAL
+    return builder.bitcast(sums, partial.type)
 
 
 def _complete(builder: Any, partial: Any) -> Any:
     if HAS_DOT_PRODUCT:
         return partial
     halves = builder.bitcast(partial, _SHORTS)
-    if HAS_AVX2:
-        name = "llvm.x86.avx512.pmaddw.d.512" if HAS_AVX512 else "llvm.x86.avx2.pmadd.wd"
-        return call(builder, name, partial.type, halves, repeat(builder, INT16(1), 2 * LANES))
-    return _add_neighbours(builder, halves, INT32)
-
-
-def by_register(operation: Callable[..., Any], sums: Any) -> Any:
-    return lambda context, builder, _, values: _in_parts(
-        builder, sums.count // LANES, lambda *parts: operation(builder, *parts), *values
-    )
+    if HAS_SSSE3:
+        return call(builder, _PMADDWD, partial.type, halves, repeat(builder, INT16(1), _SHORTS.count))
+    return builder.add(*_widened_halves(builder, halves, INT32))
 
 
 @instruction
@@ -100,7 +103,7 @@ def add_partial_products(typing: Any, partial: Any, inputs: Any, weights: Any) -
     """Add to each int32 lane the products of four inputs (0 to 127) and four int8 weights, for `completed` to read.
 
     Without HAS_DOT_PRODUCT a lane is two sums of 16 bits, of the first two products and of the last two, which saves
-    widening each product. The caller must complete them before they can overflow.
+    widening each product. The caller must complete them where `run_ends` says.
     """
     return partial(partial, inputs, weights), by_register(_add_products, partial)
 
@@ -111,13 +114,13 @@ def completed(typing: Any, partial: Any) -> Any:
     return partial(partial), by_register(_complete, partial)
 
 
-@instruction
-def add_dot_products(typing: Any, sums: Any, inputs: Any, weights: Any) -> Any:
-    """Add to each int32 lane the dot product of four inputs (0 to 127) and any four int8 weights."""
-
-    def add(builder: Any, so_far: Any, *operands: Any) -> Any:
-        if HAS_DOT_PRODUCT:
-            return _add_products(builder, so_far, *operands)
-        return builder.add(so_far, _complete(builder, _add_products(builder, so_far.type(None), *operands)))
-
-    return sums(sums, inputs, weights), by_register(add, sums)
+def run_ends(weights: np.ndarray) -> list[int]:
+    """Where to complete the partial products of rows of int8 weights, so that no input can overflow them."""
+    if HAS_DOT_PRODUCT:
+        return [len(weights)]
+    even, odd = weights[:, ::2].astype(np.int32), weights[:, 1::2].astype(np.int32)
+    worst = np.hstack([np.maximum(even, 0) + np.maximum(odd, 0), -np.minimum(even, 0) - np.minimum(odd, 0)])
+    ends, room = [0], np.iinfo(np.int16).max // _HIGHEST_INPUT
+    while ends[-1] < len(weights):
+        ends.append(ends[-1] + int((worst[ends[-1] : ends[-1] + 64].cumsum(0).max(1) <= room).sum()))
+    return ends[1:]

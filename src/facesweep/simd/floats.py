@@ -3,7 +3,7 @@
 from typing import Any
 
 from facesweep.simd.bytewise import by_register
-from facesweep.simd.target import HAS_BFLOAT16, LANES
+from facesweep.simd.target import HAS_BFLOAT16, REGISTER_LANES
 from facesweep.simd.vector import call, instruction
 
 FLOATS_PER_WORD = 2 if HAS_BFLOAT16 else 1
@@ -13,7 +13,7 @@ def _add_products(builder: Any, sums: Any, first: Any, second: Any) -> Any:
     if HAS_BFLOAT16:
         return call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", sums.type, sums, first, second)
     factors = (builder.bitcast(words, sums.type) for words in (first, second))
-    return call(builder, f"llvm.fmuladd.v{LANES}f32", sums.type, *factors, sums)
+    return call(builder, f"llvm.fmuladd.v{REGISTER_LANES}f32", sums.type, *factors, sums)
 
 
 @instruction
