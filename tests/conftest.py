@@ -9,6 +9,8 @@ import facesweep
 from benchmarks import DATA
 from facesweep.cli import main
 
+collect_ignore = ["rtsp_server.py"]  # a program for the system's Python
+
 
 @pytest.fixture(scope="session")
 def data():

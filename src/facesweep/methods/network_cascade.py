@@ -22,6 +22,7 @@ from facesweep.simd import kernel
 
 LOWEST_WINDOW_MARGIN = -4.5
 _OVERLAP = 0.4
+_SIZE_SLACK = 1.5
 _EYES_APART = 0.1
 """In heights of the box. Closer eyes are those of a profile, and their line says little."""
 
@@ -51,7 +52,7 @@ def _weigh(proposals: np.ndarray, weight: float, image_side: float) -> None:
 
 @kernel
 def _conclude(first: np.ndarray, second: np.ndarray, point_order: np.ndarray, has_eyes: bool) -> None:
-    """Leave the mean of two looks in `first`, with the margin and angle of the second, whose landmarks may have another order."""
+    """Leave in `first` the mean box and landmarks of two looks, and the second's margin and angle."""
     for index in range(len(first)):
         row, other = first[index], second[index]
         row[MARGIN] = other[MARGIN]
@@ -116,6 +117,9 @@ class NetworkCascade(Model):
             network, mirror = self.refiners[min(stage, last - 1)], stage == last and self.is_symmetric
             predictions = refine(network, pyramid, given, self.window.aspect, mirror)
             predictions[:, MARGIN] = given[:, MARGIN] + self.stage_weights[stage + 1] * predictions[:, MARGIN]
+        if sizes[1] < math.inf:  # part of an object that is too large may have been corrected towards the whole
+            is_in_range = given[:, BOTTOM] - given[:, TOP] < _SIZE_SLACK * sizes[1]
+            given, predictions = given[is_in_range], predictions[is_in_range]
         _conclude(given, predictions, self._last_point_order, self.landmarks[:2] == FACE_LANDMARKS[:2])
         boxes, margins, best = distinct_objects(given[:, BOX], given[:, MARGIN], smallest_part=SMALLEST_PART)
         points = given[best, LANDMARKS:].reshape(len(best), len(self.landmarks), 2)
