@@ -11,7 +11,7 @@ from video_helpers import clip, joined
 
 import facesweep
 from facesweep.io import video
-from facesweep.redaction.video import Coverage
+from facesweep.redaction.following import Coverage
 from facesweep.video.tracking import Tracker
 
 STEP = 2

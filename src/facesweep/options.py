@@ -18,7 +18,7 @@ DEFAULT_MIN_SIZE = 24
 SMALLEST_MIN_SIZE = 4
 DEFAULT_THRESHOLD = 0.5
 REDACTION_MIN_SIZE = 16
-REDACTION_THRESHOLD = 0.12
+REDACTION_THRESHOLD = 0.25
 _ANY_SIDE = 10_000
 
 
@@ -76,5 +76,5 @@ def redaction_options(
     min_size: Size = REDACTION_MIN_SIZE, threshold: float = REDACTION_THRESHOLD, rotations: bool = True
 ) -> Options:
     return Options(
-        min_size=min_size, threshold=threshold, rotations=rotations, turned_threshold=min(3 * threshold, 0.5)
+        min_size=min_size, threshold=threshold, rotations=rotations, turned_threshold=min(2 * threshold, 0.5)
     )

@@ -18,21 +18,24 @@ from facesweep.options import DEFAULT_THRESHOLD
 from facesweep.scan.objects import Objects
 from facesweep.scan.pyramid import Pyramid
 from facesweep.scan.suppression import SMALLEST_PART, distinct_objects, suppress_non_maxima
-from facesweep.simd import kernel
+from facesweep.simd import inline, kernel
 
 LOWEST_WINDOW_MARGIN = -4.5
 _OVERLAP = 0.4
 _SIZE_SLACK = 1.5
+_SIZE_PRIOR = 0.3
+_TURNED_PRIOR = -0.75
+"""Turned objects are rare, and their views should not multiply the false positives."""
 _EYES_APART = 0.1
 """In heights of the box. Closer eyes are those of a profile, and their line says little."""
 
 
-def peaks_of(windows: np.ndarray) -> np.ndarray:
-    """The best of each cluster of predictions, with the box that its members vote for."""
-    boxes, _, best = suppress_non_maxima(windows[:, BOX], windows[:, MARGIN], _OVERLAP, 1.0)
+def peaks_of(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The best of each cluster of predictions with the box that its members vote for, and their pooled margin."""
+    boxes, pooled, best = suppress_non_maxima(windows[:, BOX], windows[:, MARGIN], _OVERLAP, 1.0)
     peaks = windows[best]
     peaks[:, BOX] = boxes
-    return peaks
+    return peaks, pooled
 
 
 def mirror_order(names: Sequence[str]) -> list[int]:
@@ -41,21 +44,20 @@ def mirror_order(names: Sequence[str]) -> list[int]:
     return [names.index(name) if name in names else own for own, name in enumerate(swapped)]
 
 
-@kernel
-def _weigh(proposals: np.ndarray, weight: float, image_side: float) -> None:
-    """Add a prior: a large box is one of few windows, so it needs less evidence than a small one in a large photo."""
-    for index in range(len(proposals)):
-        row = proposals[index]
-        prior = 0.25 * np.log(10 * (row[BOTTOM] - row[TOP]) / image_side)
-        row[MARGIN] = weight * row[MARGIN] + min(max(prior, -1.25), 0.5)
+@inline
+def _size_prior(height: float, image_side: float) -> float:
+    """A large box is one of few windows, so it needs less evidence than a small one in a large photo."""
+    return min(max(_SIZE_PRIOR * np.log(10 * height / image_side), -1.25), 0.6)
 
 
 @kernel
-def _conclude(first: np.ndarray, second: np.ndarray, point_order: np.ndarray, has_eyes: bool) -> None:
+def _conclude(
+    first: np.ndarray, second: np.ndarray, point_order: np.ndarray, has_eyes: bool, image_side: float, prior: float
+) -> None:
     """Leave in `first` the mean box and landmarks of two looks, and the second's margin and angle."""
     for index in range(len(first)):
         row, other = first[index], second[index]
-        row[MARGIN] = other[MARGIN]
+        row[MARGIN] = other[MARGIN] + prior + _size_prior(other[BOTTOM] - other[TOP], image_side)
         row[ANGLE] = other[ANGLE]
         for column in range(LEFT, BOTTOM + 1):
             row[column] = (row[column] + other[column]) / 2
@@ -73,7 +75,7 @@ def _conclude(first: np.ndarray, second: np.ndarray, point_order: np.ndarray, ha
 class NetworkCascade(Model):
     """The stages are the proposer, each refiner, and the last refiner again on the box that it corrected.
 
-    An object's margin is the weighted sum of theirs, and a prior on its size.
+    An object's margin is the weighted sum of theirs, and of priors on its size and turn.
     """
 
     kind: ClassVar[str] = "networks"
@@ -107,9 +109,10 @@ class NetworkCascade(Model):
     def find(
         self, pyramid: Pyramid, sizes: SizeRange, degrees: float = 0.0, threshold: float = DEFAULT_THRESHOLD
     ) -> Objects:
-        predictions = peaks_of(scan_levels(self.proposer, self.window, pyramid, sizes, degrees, LOWEST_WINDOW_MARGIN))
-        _weigh(predictions, self.stage_weights[0], math.sqrt(pyramid.width * pyramid.height))
-        strictness, last = min(threshold / DEFAULT_THRESHOLD, 1), len(self.refiners)
+        windows = scan_levels(self.proposer, self.window, pyramid, sizes, degrees, LOWEST_WINDOW_MARGIN)
+        predictions, pooled = peaks_of(windows)
+        predictions[:, MARGIN] = self.stage_weights[0] * pooled
+        strictness, last = min(threshold / DEFAULT_THRESHOLD, 1) ** 2, len(self.refiners)
         for stage, (lowest, usual) in enumerate(self.stage_thresholds.tolist()):
             given = predictions[predictions[:, MARGIN] > lowest + (usual - lowest) * strictness]
             if 0 < stage < last and len(given) > 1:  # corrected boxes of one object come together
@@ -120,7 +123,8 @@ class NetworkCascade(Model):
         if sizes[1] < math.inf:  # part of an object that is too large may have been corrected towards the whole
             is_in_range = given[:, BOTTOM] - given[:, TOP] < _SIZE_SLACK * sizes[1]
             given, predictions = given[is_in_range], predictions[is_in_range]
-        _conclude(given, predictions, self._last_point_order, self.landmarks[:2] == FACE_LANDMARKS[:2])
+        has_eyes, image_side = self.landmarks[:2] == FACE_LANDMARKS[:2], math.sqrt(pyramid.width * pyramid.height)
+        _conclude(given, predictions, self._last_point_order, has_eyes, image_side, _TURNED_PRIOR if degrees else 0.0)
         boxes, margins, best = distinct_objects(given[:, BOX], given[:, MARGIN], smallest_part=SMALLEST_PART)
         points = given[best, LANDMARKS:].reshape(len(best), len(self.landmarks), 2)
         return Objects(boxes, margins, given[best, ANGLE], points)

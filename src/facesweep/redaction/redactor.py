@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from facesweep.options import (
     thread_count,
 )
 from facesweep.redaction.covering import Cover
+from facesweep.redaction.finding import faces_to_cover
 
 
 @dataclass(frozen=True)
@@ -32,17 +34,21 @@ class Redactor:
     options: Options
     cover: Cover
 
+    def _boxes(self, pixels: np.ndarray, threads: int) -> np.ndarray:
+        detect = partial(self.detector.run, options=self.options, threads=threads)
+        return faces_to_cover(pixels, detect).xyxy
+
     def _covered(self, page: Image.Image, finer: np.ndarray | None, threads: int) -> tuple[Image.Image, int]:
         layers = np.array(page)
         seen = np.asarray(on_white(page)) if page.has_transparency_data else layers
-        boxes = self.detector.run(seen if finer is None else finer, self.options, threads).xyxy
+        boxes = self._boxes(seen if finer is None else finer, threads)
         if not page.has_transparency_data:
             self.cover.apply(layers, boxes)
             return with_pixels(page, layers), len(boxes)
         # Transparent pixels have colours too, and an editor can bring them back.
         layers[..., :-1] *= layers[..., -1:] > 0
         colours = layers[..., 0] if page.mode == "LA" else layers[..., :3]
-        faint = self.detector.run(colours, self.options, threads).xyxy
+        faint = self._boxes(colours, threads)
         self.cover.apply(colours, np.vstack([boxes, faint]))
         for region in self.cover.regions(np.vstack([boxes, faint]), *page.size):
             layers[..., -1][region] = 255

@@ -76,7 +76,9 @@ class _PhotoMiner:
     def through(self, networks: Networks, degrees: float) -> list[list[Subjects]]:
         """For each stage, its negatives and its positives."""
         sizes = self.window.object_height * self.random.uniform(0.85, 1.6), np.inf
-        proposals = peaks_of(scan_levels(networks[0], self.window, self.pyramid, sizes, degrees, LOWEST_WINDOW_MARGIN))
+        proposals, _ = peaks_of(
+            scan_levels(networks[0], self.window, self.pyramid, sizes, degrees, LOWEST_WINDOW_MARGIN)
+        )
         most = 8 + self.pyramid.width * self.pyramid.height // _PIXELS_PER_PROPOSAL
         wrong = proposals[self._is_background(proposals[:, BOX])][:most]
         weights = _hardness(wrong[:, MARGIN])

@@ -36,7 +36,7 @@ PLAN = Plan(
         ),
     ),
     weights=(0.2, 0.3, 0.25, 0.25),
-    thresholds=((-1.0, -0.3), (-1.6, -0.4), (-1.8, -0.5)),
+    thresholds=((-0.6, -0.22), (-1.5, -0.6), (-1.9, -0.6)),
     rounds=220,
     mine_every=8,
     landmark_names=FACE_LANDMARKS,

@@ -1,0 +1,52 @@
+"""Which boxes in a picture are worth covering."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from facesweep.boxes import areas_of, sizes_of
+from facesweep.detections import Detections
+from facesweep.options import DEFAULT_THRESHOLD
+
+_DOUBTFUL_SHARE = 0.01
+"""Of a picture: what the boxes that score under the default threshold may take up together."""
+_SCORE_POWER = 6
+_PANORAMA_ASPECT = 1.95
+
+
+def is_worth_covering(found: Detections) -> np.ndarray:
+    """Every sure box, and the doubtful ones that are likeliest for their area, as far as they spoil nothing."""
+    shares, is_worth = areas_of(found.xyxy) / np.prod(found.image_size), found.scores >= DEFAULT_THRESHOLD
+    doubtful = np.flatnonzero(~is_worth)
+    doubtful = doubtful[np.argsort(-(found.scores**_SCORE_POWER / shares)[doubtful], kind="stable")]
+    is_worth[doubtful] = np.cumsum(shares[doubtful]) <= _DOUBTFUL_SHARE
+    return is_worth
+
+
+def _may_wrap(pixels: np.ndarray) -> bool:
+    """Whether it is as wide as a panorama, or its last column has detail that leads into its first."""
+    height, width = pixels.shape[:2]
+    if width < 16:
+        return False
+    before, last, first, after = pixels[:, [-2, -1, 0, 1]].swapaxes(0, 1).astype(float)
+    steps = np.abs(last - before).mean() + np.abs(after - first).mean()
+    return width >= _PANORAMA_ASPECT * height or np.abs(first - last).mean() < min(steps + 2, first.std(0).mean())
+
+
+def with_seam(found: Detections, pixels: np.ndarray, detect: Callable[[np.ndarray], Detections]) -> Detections:
+    """Add, at both edges, the faces that a panorama's seam splits. Their boxes reach beyond the picture."""
+    if not _may_wrap(pixels):
+        return found
+    height, width = pixels.shape[:2]
+    reach = min(height // 2 + 1, width // 2)
+    joined = detect(np.hstack([pixels[:, -reach:], pixels[:, :reach]]))
+    boxes, slack = joined.xyxy - (reach, 0, reach, 0), 0.25 * sizes_of(joined.xyxy)[:, 0]
+    is_split = (boxes[:, 0] < slack) & (boxes[:, 2] > -slack)
+    at_both_edges = boxes[is_split], boxes[is_split] + (width, 0, width, 0)
+    scores = np.concatenate([found.scores, joined.scores[is_split], joined.scores[is_split]])
+    return Detections(np.vstack([found.xyxy, *at_both_edges]), scores, found.image_size)
+
+
+def faces_to_cover(pixels: np.ndarray, detect: Callable[[np.ndarray], Detections]) -> Detections:
+    found = with_seam(detect(pixels), pixels, detect)
+    return found[is_worth_covering(found)]

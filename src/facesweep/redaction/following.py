@@ -1,0 +1,83 @@
+"""Time as evidence: which of a video's boxes are faces, and where those are between and beyond their sightings."""
+
+import math
+
+import numpy as np
+
+from facesweep.boxes import around, centres_of, sizes_of
+from facesweep.detections import Detections
+from facesweep.redaction.finding import is_worth_covering
+from facesweep.video.tracking import Tracker
+
+LEAD = 0.5
+"""Seconds for which a followed face is covered before its first detection and after its last."""
+_CHAIN_GAP = 0.3
+_CLEAR_SCORE = 0.7
+_FEWEST_SIGHTINGS = 3
+_SIGHTING = np.dtype([("chain", int), ("time", float), ("box", float, 4), ("is_worth", bool), ("is_clear", bool)])
+_NO_GLIMPSES = np.empty((0, 5))
+
+
+class Sightings:
+    """Boxes that run on from frame to frame are a chain.
+
+    A chain is followed if it has a clear face, or a few boxes that would be covered in a photo. Then all its boxes
+    count, however doubtful. Any other box is treated as in a photo, in its own frame.
+    """
+
+    def __init__(self) -> None:
+        self._chains, self._rows = Tracker(_CHAIN_GAP), bytearray()
+
+    def add(self, found: Detections, time: float, scale: np.ndarray) -> None:
+        """Take in the next frame, whose boxes are divided by `scale`."""
+        rows = np.empty(len(found), _SIGHTING)
+        rows["time"], rows["box"] = time, found.xyxy / scale
+        rows["is_worth"], rows["is_clear"] = is_worth_covering(found), found.scores >= _CLEAR_SCORE
+        rows["chain"] = self._chains(rows["box"], time)
+        self._rows += rows.tobytes()
+
+    def tracks(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows of track, time and box for the followed faces, and rows of time and box for the others to cover."""
+        rows = np.frombuffer(self._rows, _SIGHTING)
+        evidence = np.bincount(rows["chain"], rows["is_worth"] + _FEWEST_SIGHTINGS * rows["is_clear"])
+        is_followed = evidence[rows["chain"]] >= _FEWEST_SIGHTINGS
+        followed, glimpses, tracker = rows[is_followed], rows[rows["is_worth"] & ~is_followed], Tracker()
+        frames = np.split(followed, np.flatnonzero(np.diff(followed["time"])) + 1) if len(followed) else []
+        numbers = np.concatenate([np.empty(0), *(tracker(frame["box"], frame["time"][0]) for frame in frames)])
+        return np.c_[numbers, followed["time"], followed["box"]], np.c_[glimpses["time"], glimpses["box"]]
+
+
+class Coverage:
+    """Where to cover at any time, given what `Sightings.tracks` gives.
+
+    Between two detections of a track it is all the way from one to the other. Before the first and after the last it
+    is the way that the face would go at its speed there, with more room the farther off that is.
+    """
+
+    def __init__(self, rows: np.ndarray, glimpses: np.ndarray = _NO_GLIMPSES) -> None:
+        rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
+        spells = [np.c_[glimpses[:, :1], glimpses]]
+        for track in np.split(rows, np.flatnonzero(np.diff(rows[:, 0])) + 1) if len(rows) else []:
+            times, boxes = track[:, 1], track[:, 2:]
+            spells.append(np.column_stack([times[:-1], times[1:], self._hull(boxes[:-1], boxes[1:])]))
+            for end, inner, direction in ((0, min(5, len(track) - 1), -1), (-1, -min(6, len(track)), 1)):
+                spells.append(self._lead(times[end], boxes[end], times[inner], boxes[inner], direction))
+        self._spells = np.concatenate(spells)
+        self._spells = self._spells[np.argsort(self._spells[:, 0])]
+        self._starts = self._spells[:, 0].copy()
+        self._longest = (self._spells[:, 1] - self._starts).max(initial=0)
+
+    @staticmethod
+    def _hull(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.concatenate([np.minimum(first, second)[..., :2], np.maximum(first, second)[..., 2:]], -1)
+
+    def _lead(self, time: float, box: np.ndarray, inner_time: float, inner: np.ndarray, direction: int) -> np.ndarray:
+        velocity = (centres_of(box) - centres_of(inner)) / ((time - inner_time) or math.inf)
+        seconds = np.linspace(0, LEAD, 11)[:, None]
+        ahead = around(centres_of(box) + direction * seconds * velocity, sizes_of(box) * (1 + seconds))[1:]
+        limits = np.sort(time + direction * np.hstack([seconds[:-1], seconds[1:]]))
+        return np.hstack([limits, self._hull(ahead, box)])
+
+    def __call__(self, time: float) -> np.ndarray:
+        first, end = np.searchsorted(self._starts, [time - self._longest - 1e-6, time], "right")
+        return self._spells[first:end][self._spells[first:end, 1] >= time, 2:]
