@@ -1,17 +1,61 @@
 """Running kernels, which release the GIL, on several threads."""
 
+import math
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
+def _lines(path: Path) -> list[str]:
+    """None of them if the file cannot be read, as on systems other than Linux."""
+    try:
+        return os.fsdecode(path.read_bytes()).splitlines()
+    except OSError:
+        return []
+
+
+def _unescaped(field: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), field)
+
+
+def _cgroup_folders(process: Path) -> Iterator[Path]:
+    """Those of a process's cgroups and of their visible ancestors, in version 2 and in version 1's cpu controller."""
+    groups: dict[str, PurePosixPath] = {}
+    for line in _lines(process / "cgroup"):
+        _, controllers, path = line.split(":", 2)
+        groups |= dict.fromkeys(controllers.split(","), PurePosixPath(path))
+    for line in _lines(process / "mountinfo"):
+        mount, _, filesystem = (part.split(" ") for part in line.partition(" - "))
+        is_cpu = filesystem[0] == "cgroup" and "cpu" in filesystem[-1].split(",")
+        group = groups.get("cpu") if is_cpu else groups.get("") if filesystem[0] == "cgroup2" else None
+        if group and ".." not in group.parts and group.is_relative_to(root := _unescaped(mount[3])):
+            below = group.relative_to(root)  # a container may have only its own part of the tree mounted
+            yield from (Path(_unescaped(mount[4]), each) for each in (below, *below.parents))
+
+
+@cache
+def cpu_quota(process: Path = Path("/proc/self")) -> float:
+    """The cores' worth of time that a process's cgroups allow it, which may be infinite."""
+    least = math.inf
+    for folder in _cgroup_folders(process):
+        lines = _lines(folder / "cpu.max") or _lines(folder / "cpu.cfs_quota_us") + _lines(folder / "cpu.cfs_period_us")
+        with suppress(ValueError):  # no limit is "max" in version 2, and -1 in version 1
+            quota, period = map(int, " ".join(lines).split())
+            least = min(least, quota / period) if quota > 0 < period else least
+    return least
+
+
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cores, cpu_quota()))
 
 
 @cache
