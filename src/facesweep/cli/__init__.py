@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from facesweep.cli import classify, detect, evaluate, export, inspect, models, redact, train
+from facesweep.cli import classify, compile, detect, evaluate, export, inspect, models, redact, train
 from facesweep.cli.messages import show_log
 from facesweep.errors import FacesweepError
 from facesweep.io.text import printable
@@ -43,5 +43,5 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for _module in (detect, redact, train, evaluate, classify, models, inspect, export):
+for _module in (detect, redact, train, evaluate, classify, models, inspect, export, compile):
     main.add_command(_module.command)

@@ -1,0 +1,1 @@
+"""Compiling kernels ahead of time, for container images."""
