@@ -53,7 +53,7 @@ _MODULES = {
     "Labels": "data.labels",
     "Photo": "data.photo",
     "Tracker": "video.tracking",
-    "crop": "drawing",
+    "crop": "cropping",
     "detect": "detector",
     "detect_many": "batch.many",
     "detect_video": "video.detection",
@@ -69,11 +69,12 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from facesweep.batch.many import ImageResult, detect_many
+    from facesweep.cropping import crop
     from facesweep.data.labels import Labels, read_labels
     from facesweep.data.photo import Photo
     from facesweep.detections import Detection, Detections
     from facesweep.detector import Detector, detect, load
-    from facesweep.drawing import crop, draw
+    from facesweep.drawing import draw
     from facesweep.evaluation.measures import Evaluation
     from facesweep.evaluation.report import write_report
     from facesweep.evaluation.running import evaluate

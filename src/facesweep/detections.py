@@ -139,3 +139,7 @@ class Detections:
         if self.classes is not None:
             rows = [f"{name} {row}" for name, row in zip(self.classes, rows, strict=False)]
         return f"<Detections: {'; '.join(rows) or 'none'}{f'; {len(self) - 5} more' * (len(self) > 5)}>"
+
+
+def each_of(detections: Detections | Detection) -> list[Detection]:
+    return [detections] if isinstance(detections, Detection) else list(detections)

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from facesweep.batch.crops import CropFiles
 from facesweep.batch.inputs import Input
 from facesweep.batch.outputs import Outputs, copy_path
 from facesweep.detections import Detections
 from facesweep.detector import Detector
-from facesweep.drawing import crop, draw
+from facesweep.drawing import draw
 from facesweep.errors import OutputError, blaming
 from facesweep.io.appearance import read_picture
 from facesweep.io.folders import is_live
@@ -26,41 +27,39 @@ class DetectionJob:
     options: Options
     outputs: Outputs
     draw_folder: Path | None = None
-    crop_folder: Path | None = None
-    crop_margin: float = 0.0
-    crop_size: int | None = None
+    crops: CropFiles | None = None
     every: int = 1
 
-    def _write_crops(
-        self, source: Input, mark: str, image: Image.Image | np.ndarray, detections: Detections, label: str = ""
-    ) -> None:
-        if self.crop_folder is not None and len(detections):
-            pictures = crop(image, detections, self.crop_margin, self.crop_size, alpha=True)
-            for number, picture in enumerate(pictures, 1):
-                is_transparent = "A" in picture.mode and np.asarray(picture)[..., -1].min() < 255
-                suffix = ".png" if is_transparent or source.path.suffix.lower() == ".png" else ".jpg"
-                path = self.crop_folder / f"{source.relative}_{label}{number}{suffix}"
-                if target := self.outputs.claim(path, source, mark):
-                    write_picture([picture], target)
+    def _with_crops(
+        self, source: Input, mark: str, image: Image.Image | np.ndarray, detections: Detections, prefix: str = ""
+    ) -> Record:
+        """The detections as a record has them, once the crops that they name are written."""
+        record = detections.to_dict()
+        if self.crops and len(detections):
+            picture = read_picture(image) if isinstance(image, np.ndarray) else image
+            for index, name in self.crops.write(picture, detections, source, self.outputs, mark, prefix).items():
+                record["detections"][index]["crop"] = name
+        return record
 
     def photo(self, source: Input, threads: int = 1) -> Record:
         # The name is preferred for its messages; a worker in another folder needs the whole path.
         path = source.name if Path(source.name).absolute() == source.path else source.path
         with blaming(source.name):
             detections = self.detector.run(path, self.options, threads)
-            if self.draw_folder is not None or (self.crop_folder is not None and len(detections)):
-                mark, picture = self.outputs.mark(source), read_picture(path)
-                self._write_crops(source, mark, picture, detections)
-                drawn = self.draw_folder and copy_path(source, self.draw_folder, FORMATS.keys() - {".gif"})
-                if drawn and (target := self.outputs.claim(drawn, source, mark)):
-                    write_picture([draw(picture, detections, alpha=True)], target)
-        return {"image": source.name, **detections.to_dict()}
+            if self.draw_folder is None and not (self.crops and len(detections)):
+                return {"image": source.name, **detections.to_dict()}
+            mark, picture = self.outputs.mark(source), read_picture(path)
+            found = self._with_crops(source, mark, picture, detections)
+            drawn = self.draw_folder and copy_path(source, self.draw_folder, FORMATS.keys() - {".gif"})
+            if drawn and (target := self.outputs.claim(drawn, source, mark)):
+                write_picture([draw(picture, detections, alpha=True)], target)
+        return {"image": source.name, **found}
 
     def video(self, source: Input, threads: int) -> Iterator[Record]:
         from facesweep.io.video import VideoFile, rewrite
         from facesweep.video.detection import detect_frames
 
-        mark, target = self.outputs.mark(source) if self.draw_folder or self.crop_folder else "", None
+        mark, target = self.outputs.mark(source) if self.draw_folder or self.crops else "", None
         if self.draw_folder is not None:
             if is_live(source.name):
                 raise OutputError(f"{source.name}: --draw works on video files, not on a camera or an address")
@@ -68,13 +67,8 @@ class DetectionJob:
         history, file = [], VideoFile(source.name)
         video = file if target else source.address or source.name
         for frame in detect_frames(video, self.detector, self.options, threads, self.every):
-            self._write_crops(source, mark, frame.pixels, frame.detections, f"{frame.frame:06}_")
+            found = self._with_crops(source, mark, frame.pixels, frame.detections, f"{frame.frame:06}_")
             history += [frame.detections] if target else []
-            yield {
-                "image": source.name,
-                "frame": frame.frame,
-                "time": round(frame.time, 6),
-                **frame.detections.to_dict(),
-            }
+            yield {"image": source.name, "frame": frame.frame, "time": round(frame.time, 6), **found}
         if target:
             rewrite(file, target, lambda frame: np.asarray(draw(frame.pixels, history[frame.number // self.every])))

@@ -5,11 +5,12 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from facesweep.cli import shared
+from facesweep.cli.crop_options import crop_files, crop_options
 from facesweep.cli.messages import Progress, counted
 from facesweep.errors import FacesweepError, blaming, naming
 from facesweep.io.folders import IMAGE_SUFFIXES, is_pipe_or_device, is_video
@@ -34,32 +35,35 @@ def _records(
 ) -> Generator[Record, None, None]:
     from facesweep.batch.workers import each_file
 
-    def end(source: "Input", outcome: int | FacesweepError) -> None:
+    def end(source: "Input", outcome: int | FacesweepError, has_objects: bool = False) -> None:
         if isinstance(outcome, FacesweepError):
             progress.fail(outcome)
+        elif job.crops and not has_objects:
+            progress.without_crop(f"No {job.detector.model.label} in {source.name}")
         if journal:
             journal.close_entry(source, outcome if isinstance(outcome, int) else None)
 
     for are_videos, run in itertools.groupby(sources, lambda source: is_video(source.name)):
         if are_videos:
             for source in run:
-                frames = 0
+                frames, has_objects = 0, False
                 try:
                     with blaming(source.name):
                         for record in job.video(source, workers):
                             yield record
                             frames += 1
+                            has_objects |= bool(record["detections"])
                 except FacesweepError as error:
                     end(source, error)
                 else:
-                    end(source, frames)
+                    end(source, frames, has_objects)
             continue
         for source, outcome in each_file(job.photo, run, workers, executor, pickles=True):
             if isinstance(outcome, FacesweepError):
                 end(source, naming(source.name, outcome))
             else:
                 yield outcome
-                end(source, 1)
+                end(source, 1, bool(outcome["detections"]))
 
 
 @click.command("detect")
@@ -81,9 +85,7 @@ def _records(
 @click.option("--output", "-o", type=shared.FILE, help="Write the results here, not to stdout.")
 @click.option("--resume", is_flag=True, help="Do only what a JSON lines --output lacks, or what has changed.")
 @click.option("--draw", type=shared.FOLDER, help="Write copies with the boxes drawn into this folder.")
-@click.option("--crop", type=shared.FOLDER, help="Write each object as a picture into this folder.")
-@click.option("--crop-margin", type=click.FloatRange(0, 10), default=0.0, help="Added on each side, in box sizes.")
-@click.option("--crop-size", type=click.IntRange(1, 8192), help="Make the crops squares of this many pixels.")
+@crop_options
 @shared.overwrite
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 def command(
@@ -96,15 +98,13 @@ def command(
     output: Path | None,
     resume: bool,
     draw: Path | None,
-    crop: Path | None,
-    crop_margin: float,
-    crop_size: int | None,
     overwrite: bool,
     scheduler: str | None,
     min_size: Size,
     max_size: Size | None,
     threshold: float,
     rotations: bool,
+    **crop_settings: Any,
 ) -> None:
     """Find faces in photos, folders of photos, or video.
 
@@ -115,10 +115,13 @@ def command(
     from facesweep.batch.job import DetectionJob
     from facesweep.batch.journal import Journal
     from facesweep.batch.outputs import Outputs, settings_digest
+    from facesweep.cropping import NO_LANDMARKS
     from facesweep.detector import load
+    from facesweep.methods.base import FACE_LANDMARKS
 
     layout = layout or default_format(output)
-    draw, crop = (folder and folder.absolute() for folder in (draw, crop))
+    crops = crop_files(**crop_settings)
+    draw, crop = draw and draw.absolute(), crops.folder if crops else None
     if resume and (output is None or layout != "jsonl" or is_pipe_or_device(output)):
         raise click.UsageError("--resume needs an --output file in the jsonl format.")
     if output and (output.suffix.lower() in IMAGE_SUFFIXES or is_video(output)):
@@ -134,12 +137,16 @@ def command(
         originals = (source.path for source in inputs.find()) if is_replacing else ()
         shared.checked_output(output, overwrite or resume, model_file, others=originals)
     detector = load(model).with_scale_step(scale_step)
-    settings = settings_digest(model_file, options, scale_step, crop_margin, crop_size, every)
+    if crops and crops.framing.align and detector.landmark_names != FACE_LANDMARKS:
+        raise click.UsageError(f"--crop-align: {NO_LANDMARKS}.")
+    look = crops and (crops.framing, crops.suffix, crops.quality)
+    settings = settings_digest(model_file, options, scale_step, look, every)
     outputs = Outputs.of(inputs, settings, overwrite, resume)
-    job = DetectionJob(detector, options, outputs, draw, crop, crop_margin, crop_size, every)
+    job = DetectionJob(detector, options, outputs, draw, crops, every)
     progress, detected, journal = Progress(), 0, None
     sources = inputs.find(progress.fail, progress.skip)
-    schema = Schema(detector.model.label, detector.landmark_names, options.rotations, any(map(is_video, paths)))
+    label, has_video = detector.model.label, any(map(is_video, paths))
+    schema = Schema(label, detector.landmark_names, options.rotations, has_video, has_crops=bool(crops))
 
     def counting(records: Iterable[Record]) -> Iterator[Record]:
         nonlocal detected
@@ -166,4 +173,4 @@ def command(
         records = stack.enter_context(closing(_records(job, sources, workers, executor, progress, journal)))
         RESULT_FORMATS[layout].write(counting(records), schema, file)
     progress.finished_before = journal.passed_over if journal else 0
-    progress.finish(f"Found {counted(detected, detector.model.label)} in {counted(progress.done, 'image')}.")
+    progress.finish(f"Found {counted(detected, label)} in {counted(progress.done, 'image')}.")

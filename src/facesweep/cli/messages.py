@@ -33,7 +33,7 @@ class Progress:
     """Counts a job's work and failures, on one line of a terminal or now and then in a log."""
 
     def __init__(self) -> None:
-        self.done = self.failed = self.skipped = self.finished_before = 0
+        self.done = self.failed = self.skipped = self.finished_before = self.uncropped = 0
         self._interval = 0.25 if sys.stderr.isatty() else 10.0
         self._started = self._shown = time.monotonic()
 
@@ -51,6 +51,10 @@ class Progress:
             f"Error: {error.filename}: {error.strerror}" if isinstance(error, OSError) and is_raw else f"Error: {error}"
         )
 
+    def without_crop(self, message: str) -> None:
+        self.uncropped += 1
+        say(message)
+
     def skip(self, path: object) -> None:
         self.skipped += 1
 
@@ -58,6 +62,7 @@ class Progress:
         """Say how it went, and exit with 1 if anything failed."""
         notes = [
             (self.finished_before, "An earlier run finished {}."),
+            (self.uncropped, "{} gave no crop."),
             (self.failed, "{} failed."),
             (self.skipped, "Passed over {} of other types."),
         ]

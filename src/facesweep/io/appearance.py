@@ -138,6 +138,14 @@ def read_picture(source: ImageSource) -> Image.Image:
         return _shown(image).picture
 
 
+def callers_picture(image: ImageSource, bgr: bool, alpha: bool) -> Image.Image:
+    """`read_picture`, with the options that `draw` and `crop` have."""
+    if bgr and isinstance(image, np.ndarray) and (pixels := read_pixels(image)).ndim == 3:
+        return Image.fromarray(pixels[..., ::-1])
+    picture = read_picture(image)
+    return picture if alpha else on_white(picture)
+
+
 def read_pages(source: Path) -> Iterator[Page]:
     """Each frame or page. An animation's `info` has its "plays"."""
     with opened(source) as image:

@@ -13,6 +13,7 @@ from facesweep.io.appearance import in_srgb, on_white
 from facesweep.io.images import exif_of, opened
 from facesweep.io.looping import loop_setting, set_avif_plays
 from facesweep.io.writing import Output
+from facesweep.options import DEFAULT_QUALITY
 
 FORMATS = {
     ".jpg": "JPEG",
@@ -60,7 +61,7 @@ def _png_colour_chunks(info: dict[Any, Any]) -> PngImagePlugin.PngInfo:
     return chunks
 
 
-def _settings(picture: Image.Image, kind: str, mark: str) -> dict[str, Any]:
+def _settings(picture: Image.Image, kind: str, mark: str, quality: int) -> dict[str, Any]:
     if kind == "GIF":
         return {"comment": mark}
     exif, tags = Image.Exif(), ExifTags.Base
@@ -72,15 +73,15 @@ def _settings(picture: Image.Image, kind: str, mark: str) -> dict[str, Any]:
             exif.update({tags.XResolution: dpi[0], tags.YResolution: dpi[1], tags.ResolutionUnit: 2})
     if kind == "PNG":
         return settings | {"compress_level": 3, "pnginfo": _png_colour_chunks(picture.info)}
-    return settings | ({"compression": "tiff_adobe_deflate"} if kind == "TIFF" else {"quality": 92})
+    return settings | ({"compression": "tiff_adobe_deflate"} if kind == "TIFF" else {"quality": quality})
 
 
-def _encode(frames: Sequence[Image.Image], kind: str, mark: str) -> memoryview:
+def _encode(frames: Sequence[Image.Image], kind: str, mark: str, quality: int) -> memoryview:
     first, *others = frames = [_fitted(frame, kind) for frame in frames]
-    settings, plays = _settings(first, kind, mark), first.info.get("plays", 1)
+    settings, plays = _settings(first, kind, mark, quality), first.info.get("plays", 1)
     if others and kind == "TIFF":
         for page in others:
-            page.encoderinfo = _settings(page, kind, mark)
+            page.encoderinfo = _settings(page, kind, mark, quality)
     elif others:
         if kind == "JPEG":
             raise ValueError(f"a JPEG cannot hold {len(frames)} frames or pages")
@@ -95,11 +96,11 @@ def _encode(frames: Sequence[Image.Image], kind: str, mark: str) -> memoryview:
     return encoded.getbuffer()
 
 
-def write_picture(frames: Sequence[Image.Image], output: Output) -> None:
+def write_picture(frames: Sequence[Image.Image], output: Output, quality: int = DEFAULT_QUALITY) -> None:
     """Write a still, an animation or pages, as `io.appearance` reads them, in the format that the name says."""
     kind = picture_format(output.path)
     try:
-        encoded = _encode(frames, kind, output.mark)
+        encoded = _encode(frames, kind, output.mark, quality)
     except (OSError, ValueError, RuntimeError, struct.error) as error:  # such as a size that the format cannot hold
         raise OutputError(f"{output.path}: it cannot be written ({error})") from None
     output.write(encoded)

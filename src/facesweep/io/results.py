@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TextIO, TypeAlias
 from facesweep.io.text import as_csv_path, as_csv_text, printable
 
 Record: TypeAlias = dict[str, Any]
-"""A JSON line: "image", a video's "frame" and "time", and what `Detections.to_dict` gives."""
+"""A JSON line: "image", a video's "frame" and "time", and what `Detections.to_dict` gives, with any "crop"."""
 _BOX = ("x", "y", "width", "height")
 _CELL_WIDTH, _POINT_WIDTH = 7, 11
 _COCO_HIDDEN, _COCO_VISIBLE = 1, 2
@@ -28,6 +28,7 @@ class Schema:
     has_video: bool = False
     class_names: tuple[str, ...] = ()
     """Empty for a model of one class, whose detections have no "class"."""
+    has_crops: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -47,16 +48,23 @@ def write_table(records: Iterable[Record], schema: Schema, file: TextIO) -> None
     widths = [_CELL_WIDTH] * len(columns) + [max(_POINT_WIDTH, len(name)) for name in names]
     widths += [max(len(printable(name)) for name in (key, *schema.class_names)) for key in classes]
 
-    def write_line(cells: list[str], image: str) -> None:
-        print(*map(str.rjust, cells, widths), "", printable(image), file=file)
+    crop_width = 0  # it grows with the names, as they are not known ahead
+
+    def write_line(cells: list[str], crop: str, image: str) -> None:
+        nonlocal crop_width
+        crop_width = max(crop_width, len(crop := printable(crop)))
+        crops = ["", crop.ljust(crop_width)] * schema.has_crops
+        print(*map(str.rjust, cells, widths), *crops, "", printable(image), file=file)
 
     for number, record in enumerate(records):
         if not number:
-            write_line([*columns, *map(printable, names), *classes], "image")
+            crop_width = max(len(row.get("crop", "")) for row in _rows(record))
+            write_line([*columns, *map(printable, names), *classes], "crop", "image")
         for row in _rows(record):
             cells = [f"{row[key]:.{2 if key in ('score', 'time') else 0}f}" if key in row else "-" for key in columns]
             points = [f"{x:.0f},{y:.0f}" for x, y in row.get("landmarks", [])] or ["-"] * len(names)
-            write_line([*cells, *points, *(printable(row.get(key, "-")) for key in classes)], record["image"])
+            cells += [*points, *(printable(row.get(key, "-")) for key in classes)]
+            write_line(cells, row.get("crop", "-"), record["image"])
         file.flush()
 
 
@@ -70,11 +78,12 @@ def write_csv(records: Iterable[Record], schema: Schema, file: TextIO) -> None:
     coordinates = [f"{name}_{axis}" for name in schema.landmark_names for axis in "xy"]
     table = csv.writer(file, lineterminator="\n")
     classes = ["class"] * bool(schema.class_names)
-    table.writerow(["image", *schema.columns, *map(as_csv_text, coordinates), *classes])
+    table.writerow(["image", *schema.columns, *map(as_csv_text, coordinates), *classes, *["crop"] * schema.has_crops])
     for record in records:
         for row in _rows(record):
             points = [value for point in row.get("landmarks", []) for value in point] or [None] * len(coordinates)
             names = [as_csv_text(row.get(key, "")) for key in classes]
+            names += [as_csv_path(row.get("crop", ""))] * schema.has_crops
             table.writerow([as_csv_path(record["image"]), *map(row.get, schema.columns), *points, *names])
         file.flush()
 
