@@ -36,7 +36,8 @@ def test_json_lines_and_streams(run):
     assert result.exit_code == 0 and "Found 1 face in 1 image" in result.stderr
     assert list(record) == ["image", "width", "height", "detections"] and record["width"] == 512
     assert list(record["detections"][0]) == ["x", "y", "width", "height", "score", "landmarks"]
-    assert list(record["detections"][0].values()) == pytest.approx(facesweep.detect(SAMPLE)[0][:5], abs=0.06)
+    (*numbers, landmarks), face = record["detections"][0].values(), facesweep.detect(SAMPLE)[0]
+    assert numbers == pytest.approx(face[:5], abs=0.06) and landmarks == pytest.approx(face.landmarks, abs=0.06)
     assert "angle" in records(run("detect", SAMPLE, "--format", "jsonl", "--rotations").stdout)[0]["detections"][0]
 
 
