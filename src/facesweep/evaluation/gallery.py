@@ -1,52 +1,26 @@
 """The report's pictures of the worst errors."""
 
-import base64
-import io
-from html import escape
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
-from facesweep.boxes import around, centres_of, overlaps, sizes_of
+from facesweep.boxes import overlaps, sizes_of
 from facesweep.data.labels import Labels
 from facesweep.data.photo import Photo
 from facesweep.evaluation.matching import Scored
 from facesweep.evaluation.measures import Evaluation
+from facesweep.evaluation.page import as_html, embedded, thumbnail
 from facesweep.io.images import name_of, read_pixels
-from facesweep.io.text import printable
 
 _GALLERY_SIZE, _THUMBNAIL = 24, 128
 LABELLED, DETECTED = "#00e5ff", "#ffe000"
 
 
-def as_html(text: str) -> str:
-    return escape(printable(text))
-
-
-def _thumbnail(pixels: np.ndarray, boxes: dict[str, np.ndarray]) -> str:
-    """A JPEG of the boxes, which are given by their colours."""
-    corners = np.reshape(list(boxes.values()), (-1, 2))
-    whole = np.r_[corners.min(0), corners.max(0)].clip(0, np.tile(pixels.shape[1::-1], 2))
-    view = around(centres_of(whole), np.full(2, 1.6 * max(sizes_of(whole).max(), 4)))
-    picture = Image.fromarray(pixels)
-    reduction = max(1, int(sizes_of(view)[0] / _THUMBNAIL / 2))
-    picture = picture.reduce(reduction).crop(tuple(np.rint(view / reduction).tolist()))
-    picture = picture.resize((_THUMBNAIL, _THUMBNAIL)).convert("RGB")
-    for colour, box in boxes.items():
-        outline = np.sort((box.reshape(2, 2) - view[:2]) * _THUMBNAIL / sizes_of(view)[0], 0).clip(-2, _THUMBNAIL + 2)
-        ImageDraw.Draw(picture).rectangle(outline.ravel().tolist(), outline=colour, width=2)
-    file = io.BytesIO()
-    picture.save(file, "JPEG", quality=85)
-    return base64.b64encode(file.getvalue()).decode()
-
-
 def _figure(photo: Photo, boxes: dict[str, np.ndarray], *lines: str) -> str:
     caption = "<br>".join(map(as_html, [*lines, Path(name_of(photo.source)).name]))
-    return (
-        f'<figure class="error"><img alt="" src="data:image/jpeg;base64,'
-        f'{_thumbnail(read_pixels(photo.source), boxes)}"><figcaption>{caption}</figcaption></figure>'
-    )
+    picture = embedded(thumbnail(Image.fromarray(read_pixels(photo.source)), boxes, _THUMBNAIL))
+    return f'<figure class="error">{picture}<figcaption>{caption}</figcaption></figure>'
 
 
 def _described(things: Scored, index: int) -> str:

@@ -9,8 +9,9 @@ import numpy as np
 from facesweep.data.labels import Labels
 from facesweep.evaluation.charts import line_chart
 from facesweep.evaluation.confusions import NOTHING
-from facesweep.evaluation.gallery import DETECTED, LABELLED, as_html, error_galleries
+from facesweep.evaluation.gallery import DETECTED, LABELLED, error_galleries
 from facesweep.evaluation.measures import Evaluation
+from facesweep.evaluation.page import as_html, page_start
 from facesweep.evaluation.table import cell, figure_rows
 from facesweep.io.writing import InputFiles, Output
 
@@ -18,10 +19,8 @@ _BINS = 20
 _MOST_IN_MATRIX = 25
 _KEY = f'<p class="key"><i style="background:{LABELLED}"></i>labelled <i style="background:{DETECTED}"></i>detected</p>'
 _STYLE = """
-body{font:15px/1.4 system-ui,sans-serif;max-width:1260px;margin:2em auto;padding:0 1em;color:#222;background:#fff}
 table{border-collapse:collapse}td,th{padding:.2em .9em;border-bottom:1px solid #ddd;text-align:right}
-tr>:first-child{text-align:left;padding-left:0}section{display:flex;flex-wrap:wrap;gap:12px}
-figure{margin:0}h3{margin:1em 0 .3em}h2,p,figcaption{overflow-wrap:anywhere}
+tr>:first-child{text-align:left;padding-left:0}
 .chart{width:400px;max-width:100%}.chart span{margin-right:1em}
 .chart i,.key i{display:inline-block;width:1em;height:.3em;margin:0 .4em .2em 0}
 svg text{font-size:12px;fill:#444}.grid{stroke:#e4e4e4}
@@ -137,9 +136,7 @@ def write_report(
     """
     charts = "".join([*_curve_charts(evaluations), *map(_histogram, evaluations)])
     page = (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; img-src data:; '
-        f"style-src 'unsafe-inline'\"><title>facesweep evaluation</title><style>{_STYLE}</style>"
+        f"{page_start('facesweep evaluation', _STYLE)}"
         f"<h1>Evaluation</h1>{_conditions(labels, evaluations)}{_table(figure_rows(evaluations))}"
         f"<section>{charts}</section>{_size_table(evaluations)}"
         f"{''.join(_errors(evaluation, labels) for evaluation in evaluations)}</html>\n"
