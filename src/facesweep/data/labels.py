@@ -137,12 +137,12 @@ class LabelledSet:
             first.files = first.files + other.files
         return first
 
-    def image_paths(self, split: str) -> set[Path]:
+    def image_paths(self, split: str, only_labelled: bool = False) -> set[Path]:
         """Where a split's images are, as far as that can be told. They are not opened."""
         paths = set()
         with suppress(DataError):
             statements = self._statements(split)
-            for entry in statements.entries:
+            for entry in (each for each in statements.entries if not (only_labelled and each.is_only_listed)):
                 with suppress(ValueError):
                     if isinstance(image := statements.locate(entry), Path):
                         paths.add(image.resolve())

@@ -49,6 +49,8 @@ class Entry:
     image_id: int | str | None = None
     image: Path | bytes | None = None
     """The image itself, once that is known."""
+    is_only_listed: bool = False
+    """Nothing says that it has no boxes, as when YOLO's text file is missing."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from facesweep.data.readers.entries import Box, Corners, Entry, Point, Statement
 from facesweep.data.readers.locating import is_image
 from facesweep.data.readers.shapes import Drawing, around_ellipse, around_points, around_turned, as_points
 
+NOT_LABELLED = "it has not been labelled"
 Region = dict[str, Any]
 
 
@@ -95,7 +96,7 @@ def read_label_studio(path: Path, document: Any, statements: Statements) -> None
             names, regions = _image_names(task), _regions(task)
             addresses.add(names)
             if regions is None:
-                statements.skipped.append(f"{where}: it has not been labelled")
+                statements.skipped.append(f"{where}: {NOT_LABELLED}")
                 continue
             entry, drawing = statements.add(where, names[0], path.parent, *names[1:]), Drawing(statements)
             for region in regions:

@@ -51,6 +51,7 @@ def _read_one_a_line(path: Path, lines: list[tuple[str, str]], statements: State
             if match is None:
                 raise ValueError(f"expected an image's path and its boxes, or a CSV header, not '{line[:60]}'")
             entry = statements.add(where, match[1], path.parent)
+            entry.is_only_listed = not match[2]
             count, *values = numbers((match[2] or "0").split())
             if len(values) != 4 * count:
                 raise ValueError(f"the count is {count:g}, which needs {4 * count:g} numbers, and {len(values)} follow")

@@ -152,7 +152,7 @@ def _add_boxes(
         return settings
 
     for entry, path in files:
-        settings = settings_in(path.parent)
+        settings, entry.is_only_listed = settings_in(path.parent), False
         statements.files.append(path)
         for number, line in enumerate(read_text(path).splitlines(), 1):
             if line.strip():
@@ -177,7 +177,7 @@ def read_yolo(folder: Path, images: Sequence[Path], statements: Statements, sett
     files = []
     for image in images:
         entry = statements.add(str(image), str(image), folder)
-        entry.image = image
+        entry.image, entry.is_only_listed = image, True
         if file := label_file(image, folder, statements.request.find.images):
             files.append((entry, file))
     _add_boxes(files, folder, statements, settings)
