@@ -12,7 +12,9 @@ import facesweep
 PAGE = Path(__file__).with_name("reference.md")
 CHAPTERS = {
     "Detecting": "detect load Detector Detections Detection draw crop sample_photo",
-    "Many images, video and redaction": "detect_many ImageResult find_images detect_video FrameResult Tracker redact",
+    "Many images, video and redaction": (
+        "detect_many ImageResult find_images detect_video FrameResult Tracker redact redact_image"
+    ),
     "Training and evaluating": "train read_labels Labels Photo evaluate Evaluation write_report",
     "Errors": "FacesweepError ImageError ModelError DataError OutputError MissingExtraError",
 }

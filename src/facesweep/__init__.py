@@ -37,6 +37,7 @@ __all__ = [
     "load",
     "read_labels",
     "redact",
+    "redact_image",
     "sample_photo",
     "train",
     "write_report",
@@ -62,7 +63,8 @@ _MODULES = {
     "find_images": "io.folders",
     "load": "detector",
     "read_labels": "data.labels",
-    "redact": "redaction.redactor",
+    "redact": "redaction.functions",
+    "redact_image": "redaction.functions",
     "train": "training.train",
     "write_report": "evaluation.report",
 }
@@ -79,7 +81,7 @@ if TYPE_CHECKING:
     from facesweep.evaluation.report import write_report
     from facesweep.evaluation.running import evaluate
     from facesweep.io.folders import find_images
-    from facesweep.redaction.redactor import redact
+    from facesweep.redaction.functions import redact, redact_image
     from facesweep.training.train import train
     from facesweep.video.detection import FrameResult, detect_video
     from facesweep.video.tracking import Tracker

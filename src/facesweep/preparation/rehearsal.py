@@ -12,7 +12,7 @@ from facesweep.io.images import read_pixels
 from facesweep.io.writing import Output
 from facesweep.models.catalogue import bundled_models
 from facesweep.opencv import CascadeClassifier
-from facesweep.redaction.redactor import redact
+from facesweep.redaction.functions import redact
 from facesweep.samples import sample_photo
 
 _CASCADE = """<opencv_storage><cascade>

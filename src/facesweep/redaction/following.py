@@ -56,12 +56,13 @@ class Coverage:
 
     def __init__(self, rows: np.ndarray, glimpses: np.ndarray = _NO_GLIMPSES) -> None:
         rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
-        spells = [np.c_[glimpses[:, :1], glimpses]]
+        spells = [np.c_[glimpses[:, :1], glimpses, rows[:, 0].max(initial=0) + 1 + np.arange(len(glimpses))]]
         for track in np.split(rows, np.flatnonzero(np.diff(rows[:, 0])) + 1) if len(rows) else []:
             times, boxes = track[:, 1], track[:, 2:]
-            spells.append(np.column_stack([times[:-1], times[1:], self._hull(boxes[:-1], boxes[1:])]))
+            own = [np.column_stack([times[:-1], times[1:], self._hull(boxes[:-1], boxes[1:])])]
             for end, inner, direction in ((0, min(5, len(track) - 1), -1), (-1, -min(6, len(track)), 1)):
-                spells.append(self._lead(times[end], boxes[end], times[inner], boxes[inner], direction))
+                own.append(self._lead(times[end], boxes[end], times[inner], boxes[inner], direction))
+            spells.append(np.insert(np.concatenate(own), 6, track[0, 0], 1))
         self._spells = np.concatenate(spells)
         self._spells = self._spells[np.argsort(self._spells[:, 0])]
         self._starts = self._spells[:, 0].copy()
@@ -78,6 +79,13 @@ class Coverage:
         limits = np.sort(time + direction * np.hstack([seconds[:-1], seconds[1:]]))
         return np.hstack([limits, self._hull(ahead, box)])
 
-    def __call__(self, time: float) -> np.ndarray:
+    def by_track(self, time: float) -> tuple[np.ndarray, np.ndarray]:
+        """The tracks that are covered, and a box for each. Each glimpse has a number after those of the tracks."""
         first, end = np.searchsorted(self._starts, [time - self._longest - 1e-6, time], "right")
-        return self._spells[first:end][self._spells[first:end, 1] >= time, 2:]
+        spells = self._spells[first:end][self._spells[first:end, 1] >= time]
+        spells = spells[np.argsort(spells[:, 6])]
+        tracks, starts = np.unique(spells[:, 6], return_index=True)
+        return tracks, np.c_[np.minimum.reduceat(spells[:, 2:4], starts), np.maximum.reduceat(spells[:, 4:6], starts)]
+
+    def __call__(self, time: float) -> np.ndarray:
+        return self.by_track(time)[1]

@@ -1,31 +1,35 @@
-"""Writing a copy of a photo or a video with its faces covered."""
+"""Redacting one photo or video: planning what to cover, writing the copy, and reviewing it."""
 
-import os
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
-from facesweep.detector import Detector, ModelSource, load
-from facesweep.io.addresses import refuse_address
-from facesweep.io.appearance import on_white, read_pages, with_pixels
+from facesweep.detector import Detector
+from facesweep.io.appearance import Page, on_white, read_pages
 from facesweep.io.folders import is_video
 from facesweep.io.pictures import picture_format, write_picture
-from facesweep.io.writing import InputFiles, Output
-from facesweep.models.catalogue import DEFAULT_MODEL
-from facesweep.options import (
-    REDACTION_MIN_SIZE,
-    REDACTION_THRESHOLD,
-    Options,
-    Size,
-    Style,
-    redaction_options,
-    thread_count,
-)
+from facesweep.io.writing import Output
+from facesweep.options import DEFAULT_QUALITY, REDACTION_THRESHOLD, Options
+from facesweep.redaction import photos
 from facesweep.redaction.covering import Cover
-from facesweep.redaction.finding import faces_to_cover
+from facesweep.redaction.keeping import Keep
+from facesweep.redaction.plan import Plan
+
+if TYPE_CHECKING:
+    from facesweep.redaction.given import FileBoxes
+    from facesweep.redaction.review import Review
+
+
+def _frames(source: Path) -> Iterator[np.ndarray]:
+    if not is_video(source):
+        return map(photos.seen_pixels, read_pages(source))
+    from facesweep.io.video import VideoFile
+
+    return (frame.pixels for frame in VideoFile(source).frames())
 
 
 @dataclass(frozen=True)
@@ -33,83 +37,60 @@ class Redactor:
     detector: Detector
     options: Options
     cover: Cover
+    quality: int | None = None
+    """None for each format's default."""
+    keeps_sound: bool = True
 
-    def _boxes(self, pixels: np.ndarray, threads: int) -> np.ndarray:
+    def __post_init__(self) -> None:
+        if self.quality not in (None, *range(1, 101)):
+            raise ValueError(f"the quality must be a whole number from 1 to 100, not {self.quality}")
+
+    def plan_pages(self, pages: list[Page], given: "FileBoxes | None", keep: Keep, threads: int) -> Plan:
         detect = partial(self.detector.run, options=self.options, threads=threads)
-        return faces_to_cover(pixels, detect).xyxy
+        return keep.apply(given.plan(photos.frames_of(pages)) if given else photos.find_in_pages(pages, detect))
 
-    def _covered(self, page: Image.Image, finer: np.ndarray | None, threads: int) -> tuple[Image.Image, int]:
-        layers = np.array(page)
-        seen = np.asarray(on_white(page)) if page.has_transparency_data else layers
-        boxes = self._boxes(seen if finer is None else finer, threads)
-        if not page.has_transparency_data:
-            self.cover.apply(layers, boxes)
-            return with_pixels(page, layers), len(boxes)
-        # Transparent pixels have colours too, and an editor can bring them back.
-        layers[..., :-1] *= layers[..., -1:] > 0
-        colours = layers[..., 0] if page.mode == "LA" else layers[..., :3]
-        faint = self._boxes(colours, threads)
-        self.cover.apply(colours, np.vstack([boxes, faint]))
-        for region in self.cover.regions(np.vstack([boxes, faint]), *page.size):
-            layers[..., -1][region] = 255
-        return with_pixels(page, layers), max(len(boxes), len(faint))
-
-    def _redact_photo(self, source: Path, target: Output, threads: int) -> int:
+    def _photo(
+        self, source: Path, target: Output, given: "FileBoxes | None", keep: Keep, threads: int, is_finished: bool
+    ) -> Plan:
         is_opaque = picture_format(target.path) == "JPEG"
-        covered = [
-            self._covered(on_white(page) if is_opaque else page, finer, threads) for page, finer in read_pages(source)
-        ]
-        write_picture([page for page, _ in covered], target)
-        return sum(faces for _, faces in covered)
+        pages = [Page(on_white(picture) if is_opaque else picture, finer) for picture, finer in read_pages(source)]
+        plan = self.plan_pages(pages, given, keep, threads)
+        if not is_finished:
+            # Each original is let go once it is covered.
+            boxes = (plan.covered(number)["box"] for number in range(len(pages)))
+            covered = [photos.covered_picture(pages.pop(0).picture, each, self.cover) for each in boxes]
+            write_picture(covered, target, int(self.quality or DEFAULT_QUALITY))
+        return plan
 
-    def __call__(self, source: Path, target: Output, threads: int = 1) -> int:
-        if not is_video(source):
-            return self._redact_photo(source, target, threads)
-        from facesweep.redaction.video import redact_video
+    def _video(
+        self, source: Path, target: Output, given: "FileBoxes | None", keep: Keep, threads: int, is_finished: bool
+    ) -> Plan:
+        from facesweep.io.video import Encoding, VideoFile, container_format
+        from facesweep.redaction.video import find_in_video, frames_of, write_covered
 
-        return redact_video(self.detector, self.options, self.cover, source, target, threads)
+        container_format(target.path)  # a wrong name should fail before the long work
+        video, encoding = VideoFile(source), Encoding(self.quality or Encoding.quality, self.keeps_sound)
+        plan = given.plan(frames_of(video)) if given else find_in_video(video, self.detector, self.options, threads)
+        plan = keep.apply(plan)
+        if not is_finished:
+            write_covered(video, target, plan, self.cover, encoding)
+        return plan
 
+    def __call__(
+        self,
+        source: Path,
+        target: Output,
+        given: "FileBoxes | None",
+        keep: Keep,
+        threads: int,
+        is_finished: bool = False,
+    ) -> Plan:
+        """Write the copy, unless it is finished and only its plan is wanted."""
+        return (self._video if is_video(source) else self._photo)(source, target, given, keep, threads, is_finished)
 
-def redact(
-    source: str | os.PathLike[str],
-    output: str | os.PathLike[str],
-    model: ModelSource = DEFAULT_MODEL,
-    *,
-    style: Style = Cover.style,
-    margin: float = Cover.margin,
-    min_size: Size = REDACTION_MIN_SIZE,
-    threshold: float = REDACTION_THRESHOLD,
-    rotations: bool = True,
-    threads: int | None = None,
-    overwrite: bool = False,
-) -> int:
-    """Write a copy of a photo or a video with its faces covered and no metadata. Nothing is written if anything fails.
+    def review(self, source: Path, plan: Plan, threads: int) -> "Review":
+        from facesweep.redaction.review import review
 
-    No detector finds every face: look through the result.
-
-    Args:
-        source: A photo, or with the `video` extra a video.
-        output: The copy, in the format that its suffix says.
-        model: Anything that `load` takes.
-        style: `"solid"` black, `"pixelate"` or `"blur"`.
-        margin: Covered beyond each side, as a share of the box.
-        min_size, threshold, rotations, threads: As in `Detector.detect`, with defaults that favour recall.
-        overwrite: Replace a file that exists. The source is never replaced.
-
-    Returns:
-        The number of faces covered; in video, of tracks.
-
-    Raises:
-        ImageError: The source cannot be read.
-        OutputError: The copy cannot be written, or would replace a file that it may not.
-
-    Example:
-        >>> facesweep.redact(facesweep.sample_photo(), "public.jpg", style="blur", threshold=0.5)
-        1
-    """
-    refuse_address(source)
-    options = redaction_options(min_size, threshold, rotations)
-    redactor = Redactor(load(model), options, Cover(style, margin))
-    target = Output(Path(output), overwrite, InputFiles([source]))
-    target.check()
-    return redactor(Path(source), target, thread_count(threads))
+        threshold = min(self.options.threshold, REDACTION_THRESHOLD)
+        lenient = replace(self.options, threshold=threshold, rotations=self.options.rotations and not plan.is_timed)
+        return review(plan, _frames(source), self.cover, partial(self.detector.run, options=lenient, threads=threads))

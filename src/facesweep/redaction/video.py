@@ -1,10 +1,8 @@
 """Covering faces in video: one pass finds and follows them, and a second writes the copy."""
 
-import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -13,13 +11,15 @@ from facesweep.detections import Detections
 from facesweep.detector import Detector
 from facesweep.errors import FacesweepError
 from facesweep.executors import in_order
-from facesweep.io.video import Encoding, Frame, VideoFile, container_format, rewrite
+from facesweep.io.video import Encoding, Frame, VideoFile, rewrite
 from facesweep.io.writing import Output
 from facesweep.options import Options
 from facesweep.pipeline import Search
 from facesweep.redaction.covering import Cover
 from facesweep.redaction.finding import with_seam
 from facesweep.redaction.following import Coverage, Sightings
+from facesweep.redaction.numbering import Cuts, split_tracks
+from facesweep.redaction.plan import FRAME, ROW, Plan, as_rows
 from facesweep.scan.objects import Objects, best_of
 
 _BLOCK_SECONDS = 0.25
@@ -58,37 +58,39 @@ def _find_in_block(detector: Detector, options: Options, block: list[Frame]) -> 
     return [with_seam(each, frame.pixels, in_seam) for each, frame in zip(found, block, strict=True)]
 
 
-def redact_video(
-    detector: Detector,
-    options: Options,
-    cover: Cover,
-    source: Path,
-    target: Output,
-    threads: int,
-    encoding: Encoding | None = None,
-) -> int:
-    container_format(target.path)  # a wrong name should fail before the long work
-    video, sightings = VideoFile(source), Sightings()
-    frames = video.frames()
-    first = next(frames)
-    blocks = _blocks(itertools.chain([first], frames))
+def frames_of(video: VideoFile) -> np.ndarray:
+    return np.fromiter(((frame.time, frame.pixels.shape[1::-1]) for frame in video.frames()), FRAME)
 
-    def scale(frame: Frame) -> np.ndarray:
+
+def find_in_video(video: VideoFile, detector: Detector, options: Options, threads: int) -> Plan:
+    sightings, cuts, seen = Sightings(), Cuts(), list[tuple[float, tuple[int, ...]]]()
+
+    def scale(number: int) -> np.ndarray:
         """Tracks are in the first frame's pixels, so that they outlast a change of size."""
-        return np.tile(np.divide(frame.pixels.shape[1::-1], first.pixels.shape[1::-1]), 2)
+        return np.tile(np.divide(seen[number][1], seen[0][1]), 2)
 
-    for block, outcome in in_order(lambda block: _find_in_block(detector, options, block), blocks, threads, ahead=2):
+    find = partial(_find_in_block, detector, options)
+    for block, outcome in in_order(find, _blocks(video.frames()), threads, ahead=2):
         if isinstance(outcome, FacesweepError):
             raise outcome
         for frame, found in zip(block, outcome, strict=True):
-            sightings.add(found, frame.time, scale(frame))
+            seen.append((frame.time, frame.pixels.shape[1::-1]))
+            sightings.add(found, frame.time, scale(frame.number))
+            cuts.add(frame.number, frame.pixels)
     tracks, glimpses = sightings.tracks()
-    coverage = Coverage(tracks, glimpses)
+    coverage, packed = Coverage(tracks, glimpses), bytearray()
+    for number, (time, _) in enumerate(seen):
+        numbers, boxes = coverage.by_track(time)
+        packed += as_rows(number, boxes * scale(number), numbers).tobytes()
+    rows = np.frombuffer(packed, ROW)
+    rows["number"] = split_tracks(rows, cuts.frames, tracks[:, 0].max(initial=0))
+    return Plan(np.array(seen, FRAME), rows)
 
+
+def write_covered(video: VideoFile, target: Output, plan: Plan, cover: Cover, encoding: Encoding) -> None:
     def edit(frame: Frame) -> np.ndarray:
         pixels = frame.pixels.copy()  # the decoder may still need the original
-        cover.apply(pixels, coverage(frame.time) * scale(frame))
+        cover.apply(pixels, plan.covered(frame.number)["box"])
         return pixels
 
     rewrite(video, target, edit, encoding)
-    return int(tracks[:, 0].max(initial=0)) + len(glimpses)
