@@ -123,6 +123,12 @@ def test_an_input_that_the_boxes_do_not_name_is_not_copied(run):
     assert run("redact", "in/other", "-o", "bare", "--boxes", "in/other").exit_code == 1 and not files_in("bare")
 
 
+def test_a_misspelt_name_is_pointed_out(run):
+    blank("in/a.png")
+    result = run("redact", "in", "-o", "out", "--boxes", write_lines(LINE, LINE | {"image": "in/a.pgn"}))
+    assert "cover nothing" in result.stderr and "'in/a.pgn' is missing" in result.stderr
+
+
 def test_labels_may_be_of_copies_or_lie_apart(run):
     blank("in/a.png", "export/a.png")
     Path("apart").mkdir()

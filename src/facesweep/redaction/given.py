@@ -3,6 +3,7 @@
 import filecmp
 import hashlib
 import json
+import logging
 import math
 import os
 import re
@@ -25,6 +26,7 @@ from facesweep.io.text import listed
 from facesweep.redaction.numbering import with_numbers
 from facesweep.redaction.plan import ROW, Plan, as_rows
 
+log = logging.getLogger(__name__)
 _NO_FRAME = -1
 _BETWEEN_RECORDS = re.compile(r"[\s\ufeff,\[\]]*")
 _MENTION = np.dtype([("frame", int), ("size", float, 2)])
@@ -155,6 +157,8 @@ class BoxesFile:
         is_ours = path.suffix.lower() == ".jsonl" or re.search(r'"detections"\s*:', text)
         for file, boxes in self._located(_read_records(path, text), images) if is_ours else _labelled(labelled):
             self._by_name[file.resolve().name][file.resolve()].append(boxes)
+        if self._unfound:  # a slip in a line that was added by hand would leave its face uncovered
+            log.warning(listed(f"{path}: these lines cover nothing:", list(self._unfound.values())))
 
     def _located(self, named: dict[str, FileBoxes], images: Path | None) -> Iterator[tuple[Path, FileBoxes]]:
         """Names are from the working folder, as they were written. Failing that, they are looked for as labels' are."""
