@@ -21,7 +21,7 @@ lint: .venv/test
 reference: .venv/test
 	$(BIN)/python docs/make_reference.py
 
-benchmark: .venv/benchmark
+benchmark: .venv/benchmark .venv/deface
 	$(BIN)/python -m benchmarks $(ONLY)
 
 .venv/core: pyproject.toml
@@ -32,3 +32,8 @@ benchmark: .venv/benchmark
 .venv/test .venv/benchmark: .venv/core
 	$(BIN)/pip install --quiet --editable ".[$(@F)]"
 	touch $@
+
+# An environment of its own, as its opencv-python would overwrite the headless OpenCV of the tests.
+.venv/deface: | .venv/core
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet deface==1.5.0 || { rm -r $@; false; }

@@ -15,6 +15,7 @@ from benchmarks.scorer import LOOSE_IOU, overlaps, score, without_ignored
 Detect = Callable[[np.ndarray], np.ndarray]
 """Maps BGR pixels to rows of x, y, width, height, score and, if it has them, five points."""
 _LANDMARK_IMAGE_SIDE = 640
+_LEAST_COVERED_HEIGHT, _SPOILT_SHARE = 24, 0.05
 
 
 class LandmarkErrors(NamedTuple):
@@ -84,3 +85,19 @@ def landmark_errors(detect: Detect, folder: Path) -> LandmarkErrors:
     if not distances:
         return LandmarkErrors(0.0, np.inf, np.inf)
     return LandmarkErrors(len(distances) / len(faces), float(np.median(distances)), float(np.median(tilts)))
+
+
+def covering(cover: Callable[[np.ndarray], np.ndarray], folder: Path) -> tuple[float, float, float]:
+    """The share of faces whose middle shows, the mean share of a photo that is covered away from any face, and the
+    share of photos that this spoils. `cover` maps BGR pixels to a mask."""
+    showing, needless = [], []
+    for _, bgr, labels in labelled_photos(folder):
+        mask = cover(bgr)
+        away = mask.copy()
+        for x, y, w, h, is_ignored in labels:
+            away[max(0, int(y - h / 2)) : int(y + 1.5 * h) + 1, max(0, int(x - w / 2)) : int(x + 1.5 * w) + 1] = False
+            if not is_ignored and h >= _LEAST_COVERED_HEIGHT:
+                middle = mask[int(y + 0.25 * h) : int(y + 0.85 * h) + 1, int(x + 0.2 * w) : int(x + 0.8 * w) + 1]
+                showing.append(middle.mean() < 0.9)
+        needless.append(away.mean())
+    return float(np.mean(showing or [0])), float(np.mean(needless)), float(np.mean(np.array(needless) > _SPOILT_SHARE))

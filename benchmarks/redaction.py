@@ -1,41 +1,86 @@
-"""What redaction leaves visible, and what it covers needlessly."""
+"""What default redaction leaves showing and covers needlessly, and its speed beside the `deface` command.
 
+The parts `redaction.photos`, `redaction.hardships`, `redaction.video` and `redaction.speed` run singly.
+"""
+
+import json
+import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 import facesweep
-from benchmarks import DATA
-from benchmarks.common import WORK, print_table
-from facesweep.boxes import areas_of, sizes_of
-from facesweep.io.images import read_pixels
+from benchmarks import DATA, ROOT
+from benchmarks.common import COMMAND, WORK, print_table
+from benchmarks.hardships import write_hardships
+from benchmarks.jobs import wall_time, write_clip
+from benchmarks.measures import covering
+from facesweep.boxes import from_xywh
 from facesweep.redaction.covering import Cover
 
-_MOST_VISIBLE = 0.1
+_DEFACE = ROOT / ".venv/deface/bin/deface"
+_CLIP_SECONDS = 10
 
 
-def left_visible(path: Path) -> np.ndarray:
-    """A mask of the pixels that the default settings do not cover."""
-    Image.fromarray(read_pixels(path).clip(1)).save(WORK / "plain.png", compress_level=1)  # only covers are black
-    facesweep.redact(WORK / "plain.png", WORK / "covered.png", style="solid", overwrite=True)
-    return np.atleast_3d(read_pixels(WORK / "covered.png")).any(2)
+def covered(bgr: np.ndarray) -> np.ndarray:
+    """A mask of the pixels that the default settings cover."""
+    return ~np.asarray(facesweep.redact_image(bgr.clip(8), bgr=True)).any(2)  # only covers are black
 
 
-def row(name: str) -> list[object]:
-    shares, heights, needless = [], [], []
-    for photo in facesweep.read_labels(DATA / name / "labels.csv").photos:
-        visible = left_visible(photo.source)
-        for box, region in zip(photo.boxes, Cover(margin=0).regions(photo.boxes, *visible.shape[::-1]), strict=True):
-            shares.append(visible[region].sum() / areas_of(box))
-            heights.append(sizes_of(box)[1])
-        for region in Cover(margin=0.5).regions(np.vstack([photo.boxes, photo.ignored]), *visible.shape[::-1]):
-            visible[region] = True
-        needless.append(1 - visible.mean())
-    is_missed = np.array(shares) > _MOST_VISIBLE
-    return [name, is_missed.mean(), is_missed[np.array(heights) >= 48].mean(), float(np.mean(needless))]
+def _print_covering(title: str, folders: list[Path]) -> None:
+    rows = ([folder.name, *(f"{share:.4f}" for share in covering(covered, folder))] for folder in folders)
+    print_table(title, ["Set", "Faces showing", "Covered needlessly", "Photos spoilt"], rows)
+
+
+def photos() -> None:
+    _print_covering("Redaction with its defaults", [DATA / "wider_dev", DATA / "masked_dev"])
+
+
+def hardships() -> None:
+    _print_covering("Redaction of hard photos", write_hardships(DATA / "fddb_dev", WORK))
+
+
+def _share_covered(record: dict) -> float:
+    visible = np.ones((record["height"], record["width"]), np.uint8)
+    boxes = [[face[key] for key in ("x", "y", "width", "height")] for face in record["detections"]]
+    Cover().apply(visible, from_xywh(np.reshape(boxes, (-1, 4))))
+    return 1 - visible.mean()
+
+
+def video() -> None:
+    facesweep.redact(DATA / "store_aisle.mp4", WORK / "covered.mp4", save_boxes=WORK / "boxes.jsonl", overwrite=True)
+    shares = [_share_covered(json.loads(line)) for line in (WORK / "boxes.jsonl").read_text().splitlines()]
+    print_table("Redaction of video", ["Clip", "Mean share blacked out"], [["store_aisle.mp4", np.mean(shares)]])
+
+
+def speed() -> None:
+    """Whole processes, with their defaults and every core."""
+    deface = _DEFACE if _DEFACE.exists() else shutil.which("deface")
+    if deface is None:
+        sys.exit("The `deface` command is missing. `make .venv/deface` installs it in an environment of its own.")
+    # It writes beside its inputs, so it gets copies, and runs last.
+    folder = shutil.copytree(DATA / "wider_dev/images", WORK / "wider_dev", copy_function=shutil.copyfile)
+    folder.chmod(0o755)
+    warm_up = shutil.copyfile(facesweep.sample_photo(), WORK / "warm_up.jpg")
+
+    def seconds(source: Path) -> tuple[float, float]:
+        originals = list(source.iterdir()) if source.is_dir() else [source]
+        ours = wall_time([*COMMAND, "redact", source, "--output", WORK / f"covered_{source.name}"], 1)
+        theirs = wall_time([deface, source], 1)
+        for each in originals:  # it exits with 0 when it cannot read a file
+            assert each.with_stem(f"{each.stem}_anonymized").exists(), f"deface wrote no copy of {each}"
+        return ours, theirs
+
+    seconds(warm_up)
+    sources = {"wider_dev's photos": folder, f"720p, {_CLIP_SECONDS} s": write_clip(_CLIP_SECONDS, 1280, 720)}
+    timings = ((name, *seconds(source)) for name, source in sources.items())
+    rows = ([name, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}×"] for name, ours, theirs in timings)
+    print_table("Redaction beside deface", ["Input", "Our seconds", "deface's seconds", "Speed"], rows)
 
 
 def main() -> None:
-    header = ["Set", "Faces missed", "Of 48 px and more", "Share of the picture covered needlessly"]
-    print_table("Redaction with its defaults", header, map(row, ("fddb_dev", "wider_dev")))
+    photos()
+    hardships()
+    video()
+    speed()
