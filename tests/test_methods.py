@@ -19,7 +19,7 @@ from facesweep.features import channels
 from facesweep.inspection.visualisation import feature_weights
 from facesweep.methods.eigenface import NORMALISATIONS
 from facesweep.methods.ferns import VOTES_PER_UNIT
-from facesweep.models.catalogue import bundled_models
+from facesweep.models.catalogue import bundled_models, stock_cascades
 from facesweep.scan.suppression import distinct_objects, suppress_non_maxima
 from facesweep.simd import padded_copy, padded_empty
 
@@ -82,6 +82,29 @@ def test_the_cascade_against_trees_walked_by_hand(name, stride, tile):
                 sums[row] += model.leaves[node, side]
         alive &= sums >= least
     assert_scan_gives(model, tile, np.where(alive, sums, -np.inf))
+
+
+@pytest.mark.parametrize("name", ["haarcascade_frontalface_default", "haarcascade_smile", "lbpcascade_frontalface"])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_narrow_tables_give_what_wide_ones_do(name, stride, portrait):
+    if name not in stock_cascades():
+        pytest.skip("this cascade is not installed")
+    whole, grey = facesweep.load(name).model, np.asarray(portrait.convert("L").resize((100, 100)))
+    stages = {"stage_ends": whole.stage_ends[-1:], "stage_thresholds": np.float32([-1e9])}
+    for model, pixels in ((whole, grey), (replace(whole, **stages), (grey > 128) * np.uint8(255))):
+        wide = replace(model)
+        vars(wide)["_is_narrow"] = np.zeros(len(model.corners), bool)
+        hits, expected = (np.unique(each.scan_at(padded_copy(pixels), stride), axis=0) for each in (model, wide))
+        assert model._is_narrow.mean() > 0.8 and len(hits) == len(expected) and np.allclose(hits, expected, 0, 1e-9)
+    assert len(hits) > 500
+
+
+@pytest.mark.parametrize("name", ["haarcascade_frontalface_default", "haarcascade_smile", "viola-jones-triangles"])
+def test_no_image_overflows_a_narrow_feature(name):
+    model = facesweep.load(name).model
+    masks = np.array([feature_weights(model, node) for node in range(400)])
+    extremes = 255 * np.maximum(masks.clip(0).sum((1, 2)), -masks.clip(max=0).sum((1, 2)))
+    assert extremes[model._is_narrow[:400]].max() < 1 << 15 <= extremes.max()
 
 
 def test_ferns_against_plain_indexing(tile):

@@ -23,7 +23,7 @@ def _plane(pixels: np.ndarray, plane: int) -> np.ndarray:
     """One of the scan's tables, with its leading row and column of zeros."""
     height, width = pixels.shape
     layout = make_layout(1 << plane, 1, width)
-    table = integrate(padded_copy(pixels), layout).reshape(height + 1, -1)
+    table = integrate(padded_copy(pixels), layout).wide.reshape(height + 1, -1)
     return table[:, : width + 1].view(np.uint32).astype(np.int64)
 
 

@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from facesweep.features.tables import (
+    PACKED_RUN,
     SQUARES,
     SUMS,
     TILTED,
+    WINDOWS,
     Layout,
+    Tables,
     entry_offset,
     integrate,
     locate_corners,
@@ -16,7 +19,6 @@ from facesweep.features.tables import (
     pack_windows,
 )
 from facesweep.simd import (
-    LANES,
     Scratch,
     Vector,
     convert,
@@ -35,8 +37,10 @@ from facesweep.threads import spans
 CORNER_SLOTS = 16
 """Offsets kept for each feature: twelve for three areas, or sixteen for a local binary pattern."""
 PATCHES_AT_ONCE = 64
+NARROW_PIXELS = 128
+"""So many white pixels fit an int16."""
 _stacked = Scratch(np.uint8)
-packed_tables = Scratch(np.int32)
+_packed_tables = Scratch(np.int32)
 
 
 class AreaFeatures(NamedTuple):
@@ -62,35 +66,74 @@ def planes_of(corners: np.ndarray) -> int:
 
 def packed_offsets(corners: np.ndarray, stride: int, width: int) -> tuple[Layout, np.ndarray]:
     """The layout of a packed window, and where the corners lie in it."""
-    layout = make_layout(planes_of(corners), stride, width)
+    layout = make_layout(planes_of(corners), stride, width, PACKED_RUN)
     offsets = padded_empty((len(corners), CORNER_SLOTS), np.int32)
-    locate_corners(corners, layout, LANES, offsets)
+    locate_corners(corners, layout, WINDOWS, offsets)
     return layout, offsets
+
+
+def fit_sixteen_bits(features: AreaFeatures) -> np.ndarray:
+    """Whether each is of rectangles with whole weights, the first −1, and stays within an int16 on any image."""
+    planes, points = (
+        features.corners[..., 0].reshape(-1, 3, 4),
+        features.corners[..., 1:].reshape(-1, 3, 4, 2).astype(int),
+    )
+    (x, y), (other_x, other_y) = (np.moveaxis(points[:, :, corner] - points[:, :, 0], -1, 0) for corner in (1, 2))
+    areas, weights = np.abs(x * other_y - y * other_x), features.weights
+    is_closed = (points[:, :, 0] + points[:, :, 3] == points[:, :, 1] + points[:, :, 2]).all(2)
+    is_upright = (planes == SUMS).all(2) & (y == 0) & (other_x == 0) & (x >= 0) & (other_y >= 0)
+    is_tilted = (planes == TILTED).all(2) & (-x == y) & (other_x == other_y) & (y >= 0) & (other_y >= 0)
+    is_plain = ((is_upright | is_tilted) & is_closed | (weights == 0)).all(1) & (weights[:, 0] == -1)
+    is_plain &= np.isin(weights[:, 1:], np.arange(128)).all(1)
+    # Where a light area lies within the whole, their weights partly cancel.
+    is_inside = (points[:, 1:, 0] >= points[:, :1, 0]).all(2) & (points[:, 1:, 3] <= points[:, :1, 3]).all(2)
+    inside = areas[:, 1:] * (is_inside & is_upright[:, 1:] & is_upright[:, :1] & (weights[:, 1:] > 0))
+    are_apart = (points[:, 1, 3] <= points[:, 2, 0]).any(1) | (points[:, 2, 3] <= points[:, 1, 0]).any(1)
+    cancelled = np.where(are_apart, inside.sum(1), inside.max(1))
+    return is_plain & (np.maximum(areas[:, 0], (areas * weights)[:, 1:].sum(1)) - cancelled <= NARROW_PIXELS)
 
 
 @inline
 def _area_sum(tables: np.ndarray, origin: int, offsets: np.ndarray, first: int) -> Vector:
-    outer = load(tables, origin + item(offsets, first), LANES) + load(tables, origin + item(offsets, first + 3), LANES)
-    outer -= load(tables, origin + item(offsets, first + 1), LANES)
-    return convert(outer - load(tables, origin + item(offsets, first + 2), LANES), np.float32)
+    outer = load(tables, origin + item(offsets, first), WINDOWS) + load(
+        tables, origin + item(offsets, first + 3), WINDOWS
+    )
+    outer -= load(tables, origin + item(offsets, first + 1), WINDOWS)
+    return outer - load(tables, origin + item(offsets, first + 2), WINDOWS)
 
 
 @inline
-def weighted_areas(tables: np.ndarray, origin: int, offsets: np.ndarray, weights: np.ndarray, feature: int) -> Vector:
-    first = feature * CORNER_SLOTS
-    value = _area_sum(tables, origin, offsets, first) * item(weights, 3 * feature)
-    value += _area_sum(tables, origin, offsets, first + 4) * item(weights, 3 * feature + 1)
+def weighted_areas(
+    tables: np.ndarray, origin: int, offsets: np.ndarray, first: int, weights: np.ndarray, feature: int
+) -> Vector:
+    """From a wide table, whose corners are at `offsets[first:]`."""
+    value = convert(_area_sum(tables, origin, offsets, first), np.float32) * item(weights, 3 * feature)
+    value += convert(_area_sum(tables, origin, offsets, first + 4), np.float32) * item(weights, 3 * feature + 1)
     if item(weights, 3 * feature + 2) != 0:
-        value += _area_sum(tables, origin, offsets, first + 8) * item(weights, 3 * feature + 2)
+        value += convert(_area_sum(tables, origin, offsets, first + 8), np.float32) * item(weights, 3 * feature + 2)
     return value
+
+
+@inline
+def narrow_weighted_areas(
+    tables: np.ndarray, origin: int, offsets: np.ndarray, weights: np.ndarray, feature: int
+) -> Vector:
+    """The same from a narrow table, for a feature that fits sixteen bits. Its weights are int16."""
+    first = feature * CORNER_SLOTS
+    value = _area_sum(tables, origin, offsets, first + 4) * item(weights, 3 * feature + 1)
+    if item(weights, 3 * feature + 2):
+        value += _area_sum(tables, origin, offsets, first + 8) * item(weights, 3 * feature + 2)
+    return convert(value - _area_sum(tables, origin, offsets, first), np.float32)
 
 
 @inline
 def _inner_sum(tables: np.ndarray, layout: Layout, plane: int, origin: int, width: int, height: int) -> Vector:
     left, right = origin + entry_offset(layout, plane, 1, 1), origin + entry_offset(layout, plane, width - 1, 1)
     down = (height - 2) * layout.row_pitch
-    lower = load(tables, right + down, LANES) - load(tables, left + down, LANES)
-    return convert(reinterpret(lower - load(tables, right, LANES) + load(tables, left, LANES), np.uint32), np.float64)
+    lower = load(tables, right + down, WINDOWS) - load(tables, left + down, WINDOWS)
+    return convert(
+        reinterpret(lower - load(tables, right, WINDOWS) + load(tables, left, WINDOWS), np.uint32), np.float64
+    )
 
 
 @inline
@@ -106,13 +149,13 @@ def normaliser(tables: np.ndarray, layout: Layout, origin: int, width: int, heig
     return select(convert(factor, np.float64) * area < 1 / flatness, factor, 0)
 
 
-def integrate_patches(patches: np.ndarray, planes: int) -> tuple[np.ndarray, Layout, np.ndarray]:
+def integrate_patches(patches: np.ndarray, planes: int) -> tuple[Tables, Layout, np.ndarray]:
     """The tables of patches stacked into one tall image, their layout, and each patch's origin, in whole vectors."""
     count, height, width = patches.shape
     stacked = _stacked(count * height, width)
     stacked[:] = patches.reshape(-1, width)
     layout = make_layout(planes | 1 << SQUARES, 1, width)
-    origins = np.minimum(np.arange(count + -count % LANES), count - 1) * height * layout.row_pitch
+    origins = np.minimum(np.arange(count + -count % WINDOWS), count - 1) * height * layout.row_pitch
     return integrate(stacked, layout), layout, origins.astype(np.int32)
 
 
@@ -141,11 +184,11 @@ def _evaluate(
     first_column: int,
 ) -> None:
     patch_normalisers(tables, layout, origins, width, height, 1e-3, normalisers)
-    for first in range(0, len(origins), LANES):
+    for first in range(0, len(origins), WINDOWS):
         pack_windows(tables, layout, origins, first, height, packed, packed_layout)
-        factors = load(normalisers, first, LANES)
+        factors = load(normalisers, first, WINDOWS)
         for feature in range(len(weights)):
-            value = weighted_areas(packed, 0, offsets, weights, feature) * factors
+            value = weighted_areas(packed, 0, offsets, feature * CORNER_SLOTS, weights, feature) * factors
             store(values, feature * values.shape[1] + first_column + first, value)
 
 
@@ -159,11 +202,11 @@ class PatchEvaluator:
     def __call__(self, patches: np.ndarray) -> np.ndarray:
         """float32 (features, patches)."""
         count, height, width = patches.shape
-        values = padded_empty((len(self._weights), count + -count % LANES), np.float32)
-        packed = packed_tables((height + 1) * self._layout.row_pitch * LANES)
-        normalisers = np.empty(PATCHES_AT_ONCE + LANES, np.float32)
+        values = padded_empty((len(self._weights), count + -count % WINDOWS), np.float32)
+        packed = _packed_tables((height + 1) * self._layout.row_pitch * WINDOWS)
+        normalisers = np.empty(PATCHES_AT_ONCE + WINDOWS, np.float32)
         for span in spans(count, PATCHES_AT_ONCE):
-            tables = integrate_patches(patches[span], self._layout.planes)
+            tables, *places = integrate_patches(patches[span], self._layout.planes)
             features = (packed, self._layout, self._offsets, self._weights)
-            _evaluate(*tables, width, height, *features, normalisers, values, span.start)
+            _evaluate(tables.wide, *places, width, height, *features, normalisers, values, span.start)
         return values[:, :count]

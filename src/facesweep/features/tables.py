@@ -8,7 +8,8 @@ With R(x, y) the sum of row y's pixels left of x, the planes hold at (X, Y), sum
     FALLING   R(X - Y + y, y)            triangles with the right angle at the upper right
     TILTED    RISING(X - 1) - FALLING    rectangles turned by 45 degrees
 
-Entries wrap at 32 bits, which differences within a window survive.
+Entries wrap, which differences survive as long as they fit. The wide table has 32 bits, enough for any window. The
+narrow one has 16, enough for most features, and a register holds twice as many of them.
 """
 
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from facesweep.simd import (
     LANES,
     SHORT_LANES,
     Scratch,
+    Vector,
     convert,
     count_bits,
     every,
@@ -34,8 +36,11 @@ from facesweep.simd import (
 
 SUMS, SQUARES, RISING, FALLING, TILTED = range(5)
 PLANES = 5
+WINDOWS = SHORT_LANES
+"""How many are evaluated at once."""
+PACKED_RUN = 8
 
-_tables = Scratch(np.int32)
+_wide, _narrow = Scratch(np.int32), Scratch(np.int16)
 _running_rows = Scratch(np.int32)
 
 
@@ -49,11 +54,18 @@ class Layout(NamedTuple):
     row_pitch: int
 
 
-def make_layout(planes: int, stride: int, width: int) -> Layout:
-    phase_pitch = (width // stride + LANES) // LANES * LANES
+class Tables(NamedTuple):
+    """In one layout. The narrow one leaves out the squares."""
+
+    wide: np.ndarray
+    narrow: np.ndarray
+
+
+def make_layout(planes: int, stride: int, width: int, multiple: int = LANES) -> Layout:
+    phase_pitch = (width // stride + multiple) // multiple * multiple
     row_pitch = planes.bit_count() * stride * phase_pitch
     # An odd number of cache lines keeps a window's rows from competing for one cache set.
-    return Layout(planes, stride, phase_pitch, row_pitch + LANES * (row_pitch % (2 * LANES) == 0))
+    return Layout(planes, stride, phase_pitch, row_pitch + 32 * (row_pitch % 64 == 0))
 
 
 @inline
@@ -63,21 +75,29 @@ def entry_offset(layout: Layout, plane: int, x: int, y: int) -> int:
 
 
 @inline
-def _store_row(tables: np.ndarray, layout: Layout, plane: int, y: int, row: np.ndarray, first: int) -> None:
+def _store_entries(tables: Tables, plane: int, index: int, entries: Vector) -> None:
+    store(tables.wide, index, entries)
+    if plane != SQUARES:
+        store(tables.narrow, index, convert(entries, np.int16))
+
+
+@inline
+def _store_row(tables: Tables, layout: Layout, plane: int, y: int, row: np.ndarray, first: int) -> None:
     if not layout.planes >> plane & 1:
         return
     start = entry_offset(layout, plane, 0, y)
     for x in range(0, layout.phase_pitch, LANES):
         if layout.stride == 1:
-            store(tables, start + x, load(row, first + x, LANES))
+            _store_entries(tables, plane, start + x, load(row, first + x, LANES))
         else:
             both = load(row, first + 2 * x, SHORT_LANES)
-            store(tables, start + x, every(both, 2, 0))
-            store(tables, start + layout.phase_pitch + x, every(both, 2, 1))
+            _store_entries(tables, plane, start + x, every(both, 2, 0))
+            _store_entries(tables, plane, start + layout.phase_pitch + x, every(both, 2, 1))
 
 
 @kernel
-def _integrate(pixels: np.ndarray, layout: Layout, rows: np.ndarray, tables: np.ndarray) -> None:
+def _integrate(pixels: np.ndarray, layout: Layout, rows: np.ndarray, tables: Tables) -> None:
+    rows.reshape(-1)[:] = 0
     height, width = pixels.shape
     columns = layout.stride * layout.phase_pitch
     has_diagonals = layout.planes >> RISING != 0
@@ -110,13 +130,12 @@ def _integrate(pixels: np.ndarray, layout: Layout, rows: np.ndarray, tables: np.
                 store(falling, falling_start + x, load(falling, falling_start + x, LANES) + before)
 
 
-def integrate(pixels: np.ndarray, layout: Layout) -> np.ndarray:
+def integrate(pixels: np.ndarray, layout: Layout) -> Tables:
     """The tables of padded grey pixels, valid until this thread's next call."""
     height = len(pixels)
     diagonal_travel = height + LANES - height % LANES if layout.planes >> RISING else 0
     rows = _running_rows(PLANES, layout.stride * layout.phase_pitch + diagonal_travel + LANES)
-    rows.fill(0)
-    tables = _tables((height + 1) * layout.row_pitch)
+    tables = Tables(_wide((height + 1) * layout.row_pitch), _narrow((height + 1) * layout.row_pitch))
     _integrate(pixels, layout, rows, tables)
     return tables
 
@@ -137,8 +156,8 @@ def pack_windows(
             for phase in range(layout.stride):
                 source, target = entry_offset(layout, plane, phase, 0), entry_offset(packed_layout, plane, phase, 0)
                 for _ in range(height + 1):
-                    for x in range(0, packed_layout.phase_pitch, LANES):
-                        transpose(tables, source + x, origins, first, packed, (target + x) * LANES, LANES, LANES)
+                    for x in range(0, packed_layout.phase_pitch, 16 // packed.itemsize):
+                        transpose(tables, source + x, origins, first, packed, (target + x) * WINDOWS, WINDOWS, WINDOWS)
                     source, target = source + layout.row_pitch, target + packed_layout.row_pitch
 
 

@@ -1,24 +1,49 @@
 """The attentional cascade: stages of small trees on Haar features, triangles or local binary patterns."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar
 
 import numpy as np
 
-from facesweep.features.sums import CORNER_SLOTS, PATCHES_AT_ONCE, integrate_patches, packed_offsets, packed_tables
-from facesweep.features.tables import PLANES, SQUARES, Layout, integrate, locate_corners, make_layout
+from facesweep.features.lbp import cells_fit_sixteen_bits
+from facesweep.features.sums import (
+    CORNER_SLOTS,
+    PATCHES_AT_ONCE,
+    AreaFeatures,
+    fit_sixteen_bits,
+    integrate_patches,
+    packed_offsets,
+)
+from facesweep.features.tables import PLANES, SQUARES, WINDOWS, Layout, integrate, locate_corners, make_layout
 from facesweep.methods.base import LOWEST_MARGIN, WindowModel
 from facesweep.methods.cascade_scan import QUEUE_LENGTH, Program, Queues, scan_tables, score_patches
-from facesweep.methods.checks import require, require_array, require_ends
-from facesweep.simd import LANES, Scratch
+from facesweep.methods.checks import require, require_array, require_ends, require_summable
+from facesweep.simd import Scratch
 from facesweep.threads import spans
 
 MOST_STAGES = 4096
 _MARK = 0x7FC0_0000  # a NaN's bits, which no leaf has
-_DENSE_NODES = 120
+_DENSE_NODES = 250
+_ENTRIES_PER_NODE = 5
+"""Packing so many costs as much as a node does."""
 _counts, _origins, _normalisers, _margins = map(Scratch, (np.int64, np.int32, np.float32, np.float64))
-_dense_offsets = Scratch(np.int32)
+_lane_corners, _packed_tables = Scratch(np.int32), Scratch(np.int16)
+_LAYOUTS_KEPT = 128
+
+
+def _as_gains(leaves: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of stumps. A gain's coarse part is on a grid where no sum of a run's is rounded."""
+    lefts, rights = leaves.astype(np.float64).T
+    right_sums, gains = np.zeros(len(starts)), np.zeros((len(leaves), 2), np.float32)
+    for stage, run in enumerate(map(slice, starts, ends)):
+        exact = lefts[run] - rights[run]
+        grid = 2.0 ** (math.frexp(np.abs(exact).sum())[1] - 23)
+        coarse = np.rint(exact / grid) * grid
+        right_sums[stage], gains[run, 0], gains[run, 1] = rights[run].sum(), coarse, exact - coarse
+    return right_sums, gains
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,6 +81,7 @@ class Cascade(WindowModel):
         require_array("thresholds", self.thresholds, np.float32, nodes)
         require_array("children", self.children, np.int32, nodes, 2)
         require_array("leaves", self.leaves, np.float32, nodes, 2)
+        require_summable("leaves", self.leaves)
         require_ends("tree_ends", self.tree_ends, nodes)
         require_ends("stage_ends", self.stage_ends, len(self.tree_ends))
         require_array("stage_thresholds", self.stage_thresholds, np.float32, len(self.stage_ends))
@@ -83,16 +109,42 @@ class Cascade(WindowModel):
     def _dense_stages(self) -> int:
         return min(int(np.searchsorted(self.stage_starts, _DENSE_NODES)), len(self.stage_ends))
 
+    @cached_property
+    def _is_narrow(self) -> np.ndarray:
+        if len(self.subsets):
+            return cells_fit_sixteen_bits(self.corners)
+        return fit_sixteen_bits(AreaFeatures(self.corners, self.weights))
+
+    @cached_property
+    def _node_order(self) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes as the kernel meets them, and where each stage's narrow Haar stumps end."""
+        is_plain = self._is_narrow & (self._places_in_trees()[1] == 1) & (not len(self.subsets))
+        stages = np.arange(len(self.stage_ends)).repeat(np.diff(self.stage_starts))
+        order = np.lexsort((self.weights[:, 2] * is_plain != 0, ~is_plain, stages))
+        return order, self.stage_starts[:-1] + np.bincount(stages[is_plain], minlength=len(self.stage_ends))
+
+    @cached_property
+    def _dense_offsets(self) -> Callable[[Layout], np.ndarray]:
+        corners = self.corners[self._node_order[0][: self.stage_starts[self._dense_stages]]]
+
+        @lru_cache(_LAYOUTS_KEPT)
+        def locate(layout: Layout) -> np.ndarray:
+            offsets = np.empty((len(corners), CORNER_SLOTS), np.int32)
+            locate_corners(corners, layout, 1, offsets)
+            return offsets.reshape(-1)
+
+        return locate
+
     def _fewest_alive(self, packed_entries: int) -> np.ndarray:
         """For each stage, the number of live windows below which packing them anew is cheaper than going on."""
-        packing_cost = packed_entries / 12  # for a vector, in nodes
+        packing_cost = packed_entries / _ENTRIES_PER_NODE  # for a vector, in nodes
         fewest = np.ones(len(self.stage_starts), np.int64)
         last_queue = 0
         for stage, start in enumerate(self.stage_starts[1:-1].tolist(), 1):
             if start >= 1.2 * last_queue + 8:  # queues are spaced out, so that they fill
                 ahead = max(0.5 * start + 8, self.stage_starts[stage + 1] - start)
-                fewest[stage], last_queue = 1 + round(LANES * ahead / (packing_cost + 2 * ahead)), start
-        fewest[-1] = LANES + 1
+                fewest[stage], last_queue = 1 + round(WINDOWS * ahead / (packing_cost + 2 * ahead)), start
+        fewest[-1] = WINDOWS + 1
         return fewest
 
     @cached_property
@@ -104,21 +156,28 @@ class Cascade(WindowModel):
             places, sizes = self._places_in_trees()
             outcomes = np.where(self.children > 0, _MARK + self.children, self.leaves.view(np.int32))
             steps = np.column_stack([np.where(places, _MARK + places, 0), outcomes, places == sizes - 1])
-            layout, offsets = packed_offsets(self.corners, stride, self.window.width)
+            order, plain_ends = self._node_order
+            corners, weights, is_narrow = self.corners[order], self.weights[order], self._is_narrow[order]
+            layout, offsets = packed_offsets(corners, stride, self.window.width)
             program = Program(
                 self.window.width,
                 self.window.height,
                 float(self.flatness),
                 bool(self.cumulative),
-                len(self.tree_ends) == len(self.corners) and not len(self.subsets),
-                self.weights,
-                self.thresholds,
-                self.subsets,
-                steps.astype(np.int32, order="C"),
+                plain_ends,
+                *_as_gains(self.leaves[order], self.stage_starts[:-1], plain_ends),
+                is_narrow.view(np.uint8),
+                corners,
+                np.where(is_narrow[:, None], weights, 0).astype(np.int16, order="C"),
+                weights,
+                self.thresholds[order],
+                self.subsets.view(np.uint8),  # patterns keep their order
+                steps[order].astype(np.int32, order="C"),
                 self.stage_starts,
                 self.stage_thresholds,
                 self._fewest_alive((self.window.height + 1) * layout.planes.bit_count() * stride * layout.phase_pitch),
-                offsets,
+                offsets.reshape(-1),
+                np.arange(CORNER_SLOTS, dtype=np.int32) * WINDOWS,
             )
             self._programs[stride] = program, layout
         return self._programs[stride]
@@ -128,8 +187,8 @@ class Cascade(WindowModel):
         counts.fill(0)
         size = len(counts) * QUEUE_LENGTH + windows
         columns = [scratch(size + QUEUE_LENGTH) for scratch in (_origins, _normalisers, _margins)]
-        queues = Queues(counts, *columns, *(column[size:] for column in columns))
-        return queues, packed_tables((self.window.height + 1) * packed_layout.row_pitch * LANES)
+        queues = Queues(counts, *columns, *(column[size:] for column in columns), _lane_corners(CORNER_SLOTS * WINDOWS))
+        return queues, _packed_tables((self.window.height + 1) * packed_layout.row_pitch * WINDOWS)
 
     def _hits(self, queues: Queues, layout: Layout) -> np.ndarray:
         if not queues.counts[-1]:
@@ -151,8 +210,7 @@ class Cascade(WindowModel):
         height, width = pixels.shape
         columns, rows = (width - program.width) // stride + 1, (height - program.height) // stride + 1
         layout = make_layout(packed_layout.planes | (not len(self.subsets)) << SQUARES, stride, width)
-        offsets = _dense_offsets(self.stage_starts[self._dense_stages], CORNER_SLOTS)
-        locate_corners(self.corners, layout, 1, offsets)
+        offsets = self._dense_offsets(layout)
         queues, packed = self._workspace(columns * rows, packed_layout)
         tables = (integrate(pixels, layout), layout, packed, packed_layout)
         scan_tables(program, queues, *tables, offsets, self._dense_stages, columns, rows, skip_after_miss)

@@ -119,21 +119,23 @@ def scatter(typing: Any, array: Any, base: Any, offsets: Any, first: Any, pieces
 def transpose(
     typing: Any, source: Any, base: Any, offsets: Any, first: Any, target: Any, start: Any, pitch: Any, count: Any
 ) -> Any:
-    """Copy a square: `target[start + column * pitch + row] = source[base + offsets[first + row] + column]`."""
-    side = count.literal_value
+    """Copy 16 bytes from each of `count` rows: `target[start + column * pitch + row]` gets that of the row's start.
+
+    A row starts at `source[base + offsets[first + row]]`. The steps stay within 128 bits, where shuffles are cheap.
+    """
+    side, lanes = 128 // source.dtype.bitwidth, count.literal_value
+
+    def zipped(builder: Any, first: Any, second: Any, half: int) -> Any:
+        order = (lane - lane % side + half * side // 2 + lane % side // 2 + lanes * (lane % 2) for lane in range(lanes))
+        return shuffle(builder, first, second, order)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         destination = _address(context, builder, target, *values[4:6])
         kind = context.get_value_type(VectorType(source.dtype, side))
-        rows = [_read(builder, place, kind) for place in _places(context, builder, signature.args, values, side)]
-        for block in (1 << power for power in range(side.bit_length() - 1)):
-            # Swap the two off-diagonal quarters of every square of twice this size.
-            upper = [side + lane - block if lane & block else lane for lane in range(side)]
-            lower = [side + lane if lane & block else lane + block for lane in range(side)]
-            rows = [
-                shuffle(builder, rows[row & ~block], rows[row | block], lower if row & block else upper)
-                for row in range(side)
-            ]
+        runs = [_read(builder, place, kind) for place in _places(context, builder, signature.args, values, lanes)]
+        rows = [_joined(builder, runs[row::side]) for row in range(side)]
+        for _ in range(side.bit_length() - 1):
+            rows = [zipped(builder, rows[row // 2], rows[(row + side) // 2], row % 2) for row in range(side)]
         for column, vector in enumerate(rows):
             _write(builder, builder.gep(destination, [builder.mul(values[6], INT64(column))]), vector)
 
