@@ -1,18 +1,30 @@
 """Making a subprocess compile its kernels for another processor."""
 
 import os
+import sys
+from pathlib import Path
 
 import pytest
 
-from facesweep.simd.target import HAS_AVX2
+from facesweep.simd.target import FEATURES
 
-_FEATURES = {"avx2": "+avx2", "portable": ""}
+EMULATED = ("cortex-a72", "cortex-a76")
+_ROOT = Path(__file__).parents[1]
+_FEATURES = {"avx2": ["avx2"], "sse4": ["ssse3", "sse4.1", "sse4.2"], "portable": []}
+
+
+def python_for(processor):
+    if processor not in EMULATED:
+        return [sys.executable]
+    if not (_ROOT / ".venv/arm/ready").exists():
+        pytest.skip(".ci/arm has not been set up")
+    return [_ROOT / ".ci/arm", processor]
 
 
 def environment_for(processor):
-    """The processor is "native", "avx2" or "portable"."""
-    if processor == "native":
+    if processor not in _FEATURES:
         return dict(os.environ)
-    if processor == "avx2" and not HAS_AVX2:
-        pytest.skip("this processor has no AVX2")
-    return os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": _FEATURES[processor]}
+    if not FEATURES.issuperset(_FEATURES[processor]):
+        pytest.skip(f"this processor has no {processor}")
+    features = ",".join(f"+{name}" for name in _FEATURES[processor])
+    return os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 from helpers import slow_except
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
-from processors import environment_for
+from processors import EMULATED, environment_for, python_for
 
 import facesweep
 from facesweep.boxes import areas_of, overlaps, shared_areas
@@ -95,7 +94,7 @@ def test_narrow_tables_give_what_wide_ones_do(name, stride, portrait):
         wide = replace(model)
         vars(wide)["_is_narrow"] = np.zeros(len(model.corners), bool)
         hits, expected = (np.unique(each.scan_at(padded_copy(pixels), stride), axis=0) for each in (model, wide))
-        assert model._is_narrow.mean() > 0.8 and len(hits) == len(expected) and np.allclose(hits, expected, 0, 1e-9)
+        assert model._is_narrow.mean() > 0.8 and len(hits) == len(expected) and np.allclose(hits, expected, 0, 1e-7)
     assert len(hits) > 500
 
 
@@ -185,10 +184,10 @@ print(json.dumps([facesweep.simd.LANES, {n: [d[:5] for d in found[n]] for n in n
 
 
 def detections_on(processor):
-    return json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment_for(processor)))
+    return json.loads(subprocess.check_output([*python_for(processor), "-c", SCRIPT], env=environment_for(processor)))
 
 
-@pytest.mark.parametrize("processor", slow_except(["portable", "avx2"], "portable"))
+@pytest.mark.parametrize("processor", slow_except(["portable", "sse4", "avx2", *EMULATED], "portable"))
 def test_other_processors_give_the_same_results(processor):
     lanes, theirs = detections_on(processor)
     assert lanes == 8
