@@ -3,7 +3,7 @@ import sys
 
 from benchmarks import DATA
 
-NAMES = ("detectors", "faces", "redaction", "scaling", "opencv", "jobs", "training", "methods")
+NAMES = ("detectors", "faces", "speed", "redaction", "scaling", "opencv", "jobs", "training", "methods")
 
 if not DATA.is_dir():
     sys.exit("The benchmarks need the research data. Lay it out as docs/data.md says, and name it in FACESWEEP_DATA.")

@@ -1,4 +1,4 @@
-"""The default detector beside stock YuNet. The parts `faces.accuracy`, `faces.speed` and `faces.card` run singly."""
+"""The default detector beside stock YuNet. The parts `faces.accuracy` and `faces.card` run singly."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +12,6 @@ from benchmarks.common import WORK, ours, print_table
 from benchmarks.hardships import write_hardships
 from benchmarks.measures import Detect, curves, false_positives_per_image, landmark_errors, recall
 from benchmarks.peers import YUNET_DEFAULT_THRESHOLD, stock_yunet
-from benchmarks.speed import timings_by_path
 from benchmarks.turning import write_turned
 from facesweep.io.images import read_pixels
 from facesweep.options import DEFAULT_THRESHOLD
@@ -61,15 +60,6 @@ def accuracy() -> None:
     )
 
 
-def speed() -> None:
-    rows = (
-        [path, name, settings, f"{face:.2f}", f"{yunet:.2f}", f"{yunet / face:.2f}×"]
-        for path, timings in timings_by_path()
-        for name, settings, face, yunet in timings
-    )
-    print_table("Speed on one thread", ["Our path", "Set", "Settings", "face ms", "Stock YuNet ms", "Speed"], rows)
-
-
 def _dimmed(labels: facesweep.Labels, gain: float, random: np.random.Generator) -> facesweep.Labels:
     def darken(photo: facesweep.Photo) -> facesweep.Photo:
         pixels = read_pixels(photo.source) * gain
@@ -94,5 +84,4 @@ def card() -> None:
 
 def main() -> None:
     accuracy()
-    speed()
     card()

@@ -9,9 +9,9 @@ import av
 import numpy as np
 from PIL import Image
 
+from benchmarks import ROOT
 from benchmarks.common import COMMAND, WORK, best_time, print_table, run_command
 from benchmarks.datasets import large_photo, photos_of
-from benchmarks.peers import YUNET
 
 _HAAR_SCRIPT = """
 import sys, cv2
@@ -19,22 +19,20 @@ cascade = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface
 print(cascade.detectMultiScale(cv2.cvtColor(cv2.imread(sys.argv[1]), cv2.COLOR_BGR2GRAY)))
 """
 _YUNET_SCRIPT = """
-import sys, json, pathlib, multiprocessing, cv2
+import sys, json, pathlib, multiprocessing, functools, cv2
+from benchmarks.peers import YUNET_DEFAULT_THRESHOLD, stock_yunet
 cv2.setNumThreads(1)
-model = cv2.FaceDetectorYN.create(sys.argv[1], "", (320, 320), 0.6)
+model = functools.cache(lambda: stock_yunet(YUNET_DEFAULT_THRESHOLD))
 def detect(path):
-    half = cv2.resize(cv2.imread(str(path)), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    model.setInputSize(half.shape[1::-1])
-    faces = model.detect(half)[1]
-    return json.dumps([str(path), [] if faces is None else (2 * faces[:, :4]).tolist()])
+    return json.dumps([str(path), model()(cv2.imread(str(path))).tolist()])
 with multiprocessing.get_context("fork").Pool(2) as pool:
-    for line in pool.imap(detect, sorted(pathlib.Path(sys.argv[2]).iterdir()), 8):
+    for line in pool.imap(detect, sorted(pathlib.Path(sys.argv[1]).iterdir()), 8):
         print(line)
 """
 
 
 def wall_time(words, repeats):
-    return best_time(partial(subprocess.run, words, capture_output=True, check=True), repeats)
+    return best_time(partial(subprocess.run, words, capture_output=True, check=True, cwd=ROOT), repeats)
 
 
 def start_up():
@@ -60,23 +58,24 @@ def folder_of(name, photos, count):
 
 
 def folders():
-    def row(name, photos):
-        folder = folder_of(name, photos, 2000)
-        ours = wall_time([*COMMAND, "detect", folder, "--format", "jsonl"], 1)
-        theirs = wall_time([sys.executable, "-c", _YUNET_SCRIPT, YUNET, folder], 1)
-        return [name, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}×"]
+    def row(name, photos, count):
+        folder = folder_of(name, photos, count)
+        ours = wall_time([*COMMAND, "detect", folder, "--format", "jsonl"], 2)
+        theirs = wall_time([sys.executable, "-c", _YUNET_SCRIPT, folder], 2)
+        return [f"{count:,} of {name}", f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}×"]
 
+    Image.fromarray(large_photo(12)).save(WORK / "twelve.jpg", quality=90)
     sets = {name: photos_of(name) for name in ("fddb_dev", "wider_dev")}
-    print_table(
-        "2,000 photos", ["Photos", "Our seconds", "YuNet at half size", "Speed"], (row(*pair) for pair in sets.items())
-    )
+    cases = [("fddb_dev", sets["fddb_dev"], 5000), ("wider_dev", sets["wider_dev"], 500)]
+    cases.append(("12 megapixels", [WORK / "twelve.jpg"], 30))
+    print_table("Folders", ["Photos", "Our seconds", "Stock YuNet's", "Speed"], (row(*case) for case in cases))
     rows = ([n, f"{run_command('detect', folder_of('many', sets['fddb_dev'], n))[1]:.0f}"] for n in (1000, 10_000))
     print_table("Memory for a folder", ["Photos", "Peak MB"], rows)
 
 
 def write_clip(seconds, width, height):
     """A pan across event photos at 30 frames a second. Beyond ten seconds it repeats."""
-    path, backdrop = WORK / f"{height}p-{seconds}.mp4", large_photo(12)[:: 720 // height, :: 720 // height]
+    path, backdrop = WORK / f"{height}p-{seconds}.mp4", large_photo(12)[:: max(720 // height, 1), :: max(720 // height, 1)]
     with av.open(str(path), "w") as file:
         stream = file.add_stream("libx264", 30, {"preset": "veryfast", "bf": "0"}, width=width, height=height)
         frames = (np.ascontiguousarray(backdrop[:height, 2 * n : 2 * n + width]) for n in range(300))
@@ -97,7 +96,7 @@ def video():
         taken, megabytes = run_command(command, write_clip(seconds, width, height), *words)
         return [command, f"{height}p, {seconds} s", f"{30 * seconds / taken:.0f}", f"{megabytes:.0f}"]
 
-    cases = [("detect", 30, 1280, 720), ("redact", 20, 1280, 720)]
+    cases = [("detect", 20, 1920, 1080), ("redact", 10, 1920, 1080)]
     cases += [(command, seconds, 256, 144) for command in ("detect", "redact") for seconds in (60, 600)]
     print_table(
         "Video at 30 frames a second", ["Command", "Clip", "Frames a second", "Peak MB"], (row(*c) for c in cases)

@@ -1,63 +1,95 @@
-"""Timing `face` beside stock YuNet. Numba chooses its processor as it starts, so each gets a process of its own."""
+"""Speed beside the peers on every path that this processor can run, each in a process of its own."""
 
 import json
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from benchmarks import DATA, ROOT
-from benchmarks.common import ours
+from benchmarks.common import ours, print_table
 from benchmarks.datasets import labelled_photos
-from benchmarks.measures import Detect
-from benchmarks.peers import YUNET_DEFAULT_THRESHOLD, stock_yunet
+from benchmarks.peers import CLASSIC_PEERS, YUNET_DEFAULT_THRESHOLD, stock_yunet
+from facesweep import opencv
+from facesweep.models.catalogue import stock_cascades
 from facesweep.options import DEFAULT_THRESHOLD
-from facesweep.simd.target import FEATURES, HAS_AVX2, HAS_AVX512
+from facesweep.simd.levels import LEVELS
+from facesweep.simd.target import FEATURES, HAS_NEON
 
 _PASSES = 3
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-# These narrow only our kernels: the peer keeps its widest vectors.
-_AVX2 = {
-    "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+popcnt,+sse2,+ssse3,+sse4.1,+sse4.2",
-}
-Timing = tuple[str, str, float, float]
-"""The set, the settings, and our and the peer's milliseconds per image."""
+_SAME_IN_DETECTING = "avx512-bf16"
 
 
-def _milliseconds_per_image(detect: Detect, images: list[np.ndarray]) -> float:
-    start = time.process_time()
-    for image in images:
+class Race(NamedTuple):
+    title: str
+    ours: Callable[[np.ndarray], object]
+    peer: Callable[[np.ndarray], object]
+    images: list[np.ndarray]
+
+
+def _milliseconds_per_image(detect: Callable[[np.ndarray], object], images: list[np.ndarray]) -> float:
+    """From pixels that were just written, as a decoder leaves them."""
+    seconds = 0.0
+    for image in map(np.copy, images):
+        start = time.process_time()
         detect(image)
-    return 1000 * (time.process_time() - start) / len(images)
+        seconds += time.process_time() - start
+    return 1000 * seconds / len(images)
 
 
-def _timings() -> Iterator[Timing]:
+def _races() -> Iterator[Race]:
+    fddb, wider = ([bgr for _, bgr, _ in labelled_photos(DATA / name)] for name in ("fddb_dev", "wider_dev"))
+    usual = ours("face", threshold=DEFAULT_THRESHOLD), stock_yunet(YUNET_DEFAULT_THRESHOLD)
+    for title, images in (("FDDB dev", fddb), ("WIDER dev", wider)):
+        yield Race(f"`face` on {title}, to stock YuNet", *usual, images)
+        yield Race("The same at `threshold=0`", ours("face"), stock_yunet(), images)
+    turned = ours("face", threshold=DEFAULT_THRESHOLD, rotations=True)
+    yield Race("`face` upright on FDDB dev, to `rotations=True`", usual[0], turned, fddb)
+    for name in ("haarcascade_frontalface_default", "lbpcascade_frontalface"):
+        classifiers = [module.CascadeClassifier(str(stock_cascades()[name])) for module in (opencv, cv2)]
+        yield Race(f"`{name}`, to OpenCV", *(lambda bgr, c=c: c.detectMultiScale(bgr) for c in classifiers), fddb[::16])
+    yield Race("`viola-jones`, to haar-alt2", ours("viola-jones"), CLASSIC_PEERS["haar-alt2"](), fddb[::16])
+    yield Race("`hog` from 40 px, to dlib", ours("hog", min_size=40), CLASSIC_PEERS["dlib"](), fddb[::16])
+
+
+def _timings() -> Iterator[tuple[str, float, float]]:
     """The best of a few passes. The two detectors take turns, so that a busy spell slows both."""
-    cv2.setNumThreads(1)
-    pairs = {
-        "default": (ours("face", threshold=DEFAULT_THRESHOLD), stock_yunet(YUNET_DEFAULT_THRESHOLD)),
-        "threshold=0": (ours("face"), stock_yunet()),
-    }
-    for title, name in (("FDDB dev", "fddb_dev"), ("WIDER dev", "wider_dev")):
-        images = [bgr for _, bgr, _ in labelled_photos(DATA / name)]
-        for settings, pair in pairs.items():
-            passes = [[_milliseconds_per_image(detect, images) for detect in pair] for _ in range(_PASSES)]
-            yield title, settings, *np.min(passes, 0).tolist()
+    for module in (cv2, opencv):
+        module.setNumThreads(1)
+    for title, *pair, images in _races():
+        passes = [[_milliseconds_per_image(detect, images) for detect in pair] for _ in range(_PASSES)]
+        yield title, *np.min(passes, 0).tolist()
 
 
-def timings_by_path() -> Iterator[tuple[str, list[Timing]]]:
-    """For this processor's own path, and for AVX2 without VNNI where it has that."""
-    vectors = "AVX-512" if HAS_AVX512 else "AVX2" if HAS_AVX2 else "portable"
-    paths = {f"Native ({vectors}{' with VNNI' * any('vnni' in feature for feature in FEATURES)})": {}}
-    paths |= {"AVX2 without VNNI": _AVX2} if HAS_AVX2 else {}
-    for name, settings in paths.items():
-        environment = os.environ | _ONE_THREAD | settings
-        yield name, json.loads(subprocess.check_output([sys.executable, "-m", __name__], cwd=ROOT, env=environment))
+def _paths() -> dict[str, dict[str, str]]:
+    """Settings that narrow only our kernels: the peers keep their widest vectors."""
+    paths: dict[str, dict[str, str]] = {"This processor": {}}
+    for name, level in LEVELS.items():
+        if level.features <= FEATURES and name != _SAME_IN_DETECTING:
+            features = ",".join(f"+{feature}" for feature in [*sorted(level.features), *["neon"] * HAS_NEON])
+            paths[name] = {"NUMBA_CPU_NAME": level.cpu, "NUMBA_CPU_FEATURES": features}
+    return paths
+
+
+def main() -> None:
+    """FACESWEEP_PATHS may name some of the paths, with commas."""
+    paths, command = _paths(), [sys.executable, "-m", __name__]
+    names = os.environ.get("FACESWEEP_PATHS", ",".join(paths)).split(",")
+    columns = [
+        json.loads(subprocess.check_output(command, cwd=ROOT, env=os.environ | _ONE_THREAD | paths[name]))
+        for name in names
+    ]
+    rows = (
+        [row[0][0], f"{min(peer for *_, peer in row):.3g}", *(f"{peer / own:.1f}× ({own:.3g})" for _, own, peer in row)]
+        for row in zip(*columns, strict=True)
+    )
+    print_table("Speed on one thread, and our ms a photo", ["", "Peer's ms", *names], rows)
 
 
 if __name__ == "__main__":
