@@ -75,7 +75,10 @@ def folders():
 
 def write_clip(seconds, width, height):
     """A pan across event photos at 30 frames a second. Beyond ten seconds it repeats."""
-    path, backdrop = WORK / f"{height}p-{seconds}.mp4", large_photo(12)[:: max(720 // height, 1), :: max(720 // height, 1)]
+    path, backdrop = (
+        WORK / f"{height}p-{seconds}.mp4",
+        large_photo(12)[:: max(720 // height, 1), :: max(720 // height, 1)],
+    )
     with av.open(str(path), "w") as file:
         stream = file.add_stream("libx264", 30, {"preset": "veryfast", "bf": "0"}, width=width, height=height)
         frames = (np.ascontiguousarray(backdrop[:height, 2 * n : 2 * n + width]) for n in range(300))

@@ -23,6 +23,7 @@ from facesweep.simd import inline, kernel
 LOWEST_WINDOW_MARGIN = -4.5
 _OVERLAP = 0.4
 _SIZE_SLACK = 1.5
+_SURE_MARGIN = 3.0
 _SIZE_PRIOR = 0.3
 _TURNED_PRIOR = -0.75
 """Turned objects are rare, and their views should not multiply the false positives."""
@@ -50,30 +51,50 @@ def _size_prior(height: float, image_side: float) -> float:
     return min(max(_SIZE_PRIOR * np.log(10 * height / image_side), -1.25), 0.6)
 
 
+@inline
+def _take_mean(row: np.ndarray, other: np.ndarray, point_order: np.ndarray) -> None:
+    for column in range(LEFT, BOTTOM + 1):
+        row[column] = (row[column] + other[column]) / 2
+    for value in range(2 * len(point_order)):
+        twin = 2 * point_order[value // 2] + value % 2
+        row[LANDMARKS + value] = (row[LANDMARKS + value] + other[LANDMARKS + twin]) / 2
+
+
+@inline
+def _angle_of(row: np.ndarray, has_eyes: bool) -> float:
+    if has_eyes:
+        across, down = row[LANDMARKS + 2] - row[LANDMARKS], row[LANDMARKS + 3] - row[LANDMARKS + 1]
+        if np.hypot(across, down) > _EYES_APART * (row[BOTTOM] - row[TOP]):
+            return np.degrees(np.arctan2(-down, across))
+    return (row[ANGLE] + 180) % 360 - 180
+
+
 @kernel
 def _conclude(
-    first: np.ndarray, second: np.ndarray, point_order: np.ndarray, has_eyes: bool, image_side: float, prior: float
+    predictions: np.ndarray,
+    second_looks: np.ndarray,
+    weight: float,
+    point_order: np.ndarray,
+    has_eyes: bool,
+    image_side: float,
+    prior: float,
 ) -> None:
-    """Leave in `first` the mean box and landmarks of two looks, and the second's margin and angle."""
-    for index in range(len(first)):
-        row, other = first[index], second[index]
-        row[MARGIN] = other[MARGIN] + prior + _size_prior(other[BOTTOM] - other[TOP], image_side)
-        row[ANGLE] = other[ANGLE]
-        for column in range(LEFT, BOTTOM + 1):
-            row[column] = (row[column] + other[column]) / 2
-        for value in range(2 * len(point_order)):
-            twin = 2 * point_order[value // 2] + value % 2
-            row[LANDMARKS + value] = (row[LANDMARKS + value] + other[LANDMARKS + twin]) / 2
-        if has_eyes:
-            across, down = row[LANDMARKS + 2] - row[LANDMARKS], row[LANDMARKS + 3] - row[LANDMARKS + 1]
-            if np.hypot(across, down) > _EYES_APART * (row[BOTTOM] - row[TOP]):
-                row[ANGLE] = np.degrees(np.arctan2(-down, across))
-        row[ANGLE] = (row[ANGLE] + 180) % 360 - 180
+    """There is a second look, of this weight, for each prediction that is not sure. Its landmarks are in that order."""
+    looked = 0
+    for index in range(len(predictions)):
+        row = predictions[index]
+        if row[MARGIN] < _SURE_MARGIN:
+            _take_mean(row, second_looks[looked], point_order)
+            row[MARGIN], looked = row[MARGIN] + weight * second_looks[looked, MARGIN], looked + 1
+        else:
+            row[MARGIN] *= 1 + 1.5 * weight  # about what the look would have added
+        row[MARGIN] += prior + _size_prior(row[BOTTOM] - row[TOP], image_side)
+        row[ANGLE] = _angle_of(row, has_eyes)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NetworkCascade(Model):
-    """The stages are the proposer, each refiner, and the last refiner again on the box that it corrected.
+    """The stages are the proposer, each refiner, and for a doubtful object the last refiner again.
 
     An object's margin is the weighted sum of theirs, and of priors on its size and turn.
     """
@@ -112,22 +133,27 @@ class NetworkCascade(Model):
         windows = scan_levels(self.proposer, self.window, pyramid, sizes, degrees, LOWEST_WINDOW_MARGIN)
         predictions, pooled = peaks_of(windows)
         predictions[:, MARGIN] = self.stage_weights[0] * pooled
-        strictness, last = min(threshold / DEFAULT_THRESHOLD, 1) ** 2, len(self.refiners)
-        for stage, (lowest, usual) in enumerate(self.stage_thresholds.tolist()):
-            given = predictions[predictions[:, MARGIN] > lowest + (usual - lowest) * strictness]
-            if 0 < stage < last and len(given) > 1:  # corrected boxes of one object come together
+        strictness, aspect = min(threshold / DEFAULT_THRESHOLD, 1) ** 2, self.window.aspect
+        thresholds = [lowest + (usual - lowest) * strictness for lowest, usual in self.stage_thresholds.tolist()]
+        for stage, network in enumerate(self.refiners):
+            given = predictions[predictions[:, MARGIN] > thresholds[stage]]
+            if stage and len(given) > 1:  # corrected boxes of one object come together
                 given = given[suppress_non_maxima(given[:, BOX], given[:, MARGIN], 0.5, 1.0)[2]]
-            network, mirror = self.refiners[min(stage, last - 1)], stage == last and self.is_symmetric
-            predictions = refine(network, pyramid, given, self.window.aspect, mirror)
+            predictions = refine(network, pyramid, given, aspect)
             predictions[:, MARGIN] = given[:, MARGIN] + self.stage_weights[stage + 1] * predictions[:, MARGIN]
         if sizes[1] < math.inf:  # part of an object that is too large may have been corrected towards the whole
-            is_in_range = given[:, BOTTOM] - given[:, TOP] < _SIZE_SLACK * sizes[1]
-            given, predictions = given[is_in_range], predictions[is_in_range]
+            predictions = predictions[sizes_of(predictions[:, BOX])[:, 1] < _SIZE_SLACK * sizes[1]]
+        predictions = predictions[predictions[:, MARGIN] > thresholds[-1]]
+        doubtful = predictions[predictions[:, MARGIN] < _SURE_MARGIN]
+        looks = refine(network, pyramid, doubtful, aspect, self.is_symmetric) if len(doubtful) else doubtful
         has_eyes, image_side = self.landmarks[:2] == FACE_LANDMARKS[:2], math.sqrt(pyramid.width * pyramid.height)
-        _conclude(given, predictions, self._last_point_order, has_eyes, image_side, _TURNED_PRIOR if degrees else 0.0)
-        boxes, margins, best = distinct_objects(given[:, BOX], given[:, MARGIN], smallest_part=SMALLEST_PART)
-        points = given[best, LANDMARKS:].reshape(len(best), len(self.landmarks), 2)
-        return Objects(boxes, margins, given[best, ANGLE], points)
+        prior = _TURNED_PRIOR if degrees else 0.0
+        _conclude(predictions, looks, self.stage_weights[-1], self._last_point_order, has_eyes, image_side, prior)
+        boxes, margins, best = distinct_objects(
+            predictions[:, BOX], predictions[:, MARGIN], smallest_part=SMALLEST_PART
+        )
+        points = predictions[best, LANDMARKS:].reshape(len(best), len(self.landmarks), 2)
+        return Objects(boxes, margins, predictions[best, ANGLE], points)
 
     def crop_margins(self, crops: Sequence[tuple[Pyramid, np.ndarray]]) -> np.ndarray:
         margins, aspect = np.zeros(len(crops)), self.window.aspect
