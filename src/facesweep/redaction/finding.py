@@ -24,13 +24,15 @@ def is_worth_covering(found: Detections) -> np.ndarray:
 
 
 def _may_wrap(pixels: np.ndarray) -> bool:
-    """Whether it is as wide as a panorama, or its last column has detail that leads into its first."""
+    """Whether its last column leads into its first. Unless it is as wide as a panorama, that must be striking."""
     height, width = pixels.shape[:2]
     if width < 16:
         return False
     before, last, first, after = pixels[:, [-2, -1, 0, 1]].swapaxes(0, 1).astype(float)
-    steps = np.abs(last - before).mean() + np.abs(after - first).mean()
-    return width >= _PANORAMA_ASPECT * height or np.abs(first - last).mean() < min(steps + 2, first.std(0).mean())
+    seam, steps = np.abs(first - last).mean(), np.abs(last - before).mean() + np.abs(after - first).mean()
+    if width >= _PANORAMA_ASPECT * height:
+        return seam < 2 * steps + 5
+    return seam < min(steps + 1, 0.4 * first.std(0).mean())
 
 
 def with_seam(found: Detections, pixels: np.ndarray, detect: Callable[[np.ndarray], Detections]) -> Detections:
