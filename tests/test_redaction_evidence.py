@@ -17,16 +17,17 @@ def found(*rows):
 
 
 def coverage_of(frames):
-    sightings = Sightings()
+    sightings = Sightings(0.25)
     for number, detections in enumerate(frames):
         sightings.add(detections, number / 10, np.ones(4))
     return Coverage(*sightings.tracks())
 
 
 def test_doubtful_boxes_are_covered_as_far_as_they_spoil_nothing():
-    assert is_worth_covering(found((0, 900, 0.5), (0, 400, 0.45), (0, 30, 0.3))).tolist() == [True, False, True]
+    few = found((0, 900, 0.5), (0, 400, 0.45), (0, 30, 0.3))
+    assert is_worth_covering(few, 0.25).tolist() == [True, False, True] and is_worth_covering(few, 0.2).all()
     crowd = found(*((30 * number, 30, 0.49 - number / 200) for number in range(30)))
-    worth = is_worth_covering(crowd)
+    worth = is_worth_covering(crowd, 0.25)
     assert 5 < worth.sum() < 20 and worth[: worth.sum()].all()
 
 

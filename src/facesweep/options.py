@@ -73,9 +73,12 @@ class Options:
         return _in_pixels(self.min_size, min(width, height)), _in_pixels(self.max_size, min(width, height))
 
 
+def sure_score(threshold: float) -> float:
+    """What redaction asks of a turned box or a large one."""
+    return max(min(2 * threshold, DEFAULT_THRESHOLD), threshold)
+
+
 def redaction_options(
     min_size: Size = REDACTION_MIN_SIZE, threshold: float = REDACTION_THRESHOLD, rotations: bool = True
 ) -> Options:
-    return Options(
-        min_size=min_size, threshold=threshold, rotations=rotations, turned_threshold=min(2 * threshold, 0.5)
-    )
+    return Options(min_size=min_size, threshold=threshold, rotations=rotations, turned_threshold=sure_score(threshold))

@@ -6,17 +6,17 @@ import numpy as np
 
 from facesweep.boxes import areas_of, sizes_of
 from facesweep.detections import Detections
-from facesweep.options import DEFAULT_THRESHOLD
+from facesweep.options import sure_score
 
 _DOUBTFUL_SHARE = 0.01
-"""Of a picture: what the boxes that score under the default threshold may take up together."""
+"""Of a picture: what the doubtful boxes may take up together."""
 _SCORE_POWER = 6
 _PANORAMA_ASPECT = 1.95
 
 
-def is_worth_covering(found: Detections) -> np.ndarray:
+def is_worth_covering(found: Detections, threshold: float) -> np.ndarray:
     """Every sure box, and the doubtful ones that are likeliest for their area, as far as they spoil nothing."""
-    shares, is_worth = areas_of(found.xyxy) / np.prod(found.image_size), found.scores >= DEFAULT_THRESHOLD
+    shares, is_worth = areas_of(found.xyxy) / np.prod(found.image_size), found.scores >= sure_score(threshold)
     doubtful = np.flatnonzero(~is_worth)
     doubtful = doubtful[np.argsort(-(found.scores**_SCORE_POWER / shares)[doubtful], kind="stable")]
     is_worth[doubtful] = np.cumsum(shares[doubtful]) <= _DOUBTFUL_SHARE
@@ -49,6 +49,6 @@ def with_seam(found: Detections, pixels: np.ndarray, detect: Callable[[np.ndarra
     return Detections(np.vstack([found.xyxy, *at_both_edges]), scores, found.image_size)
 
 
-def faces_to_cover(pixels: np.ndarray, detect: Callable[[np.ndarray], Detections]) -> Detections:
+def faces_to_cover(pixels: np.ndarray, detect: Callable[[np.ndarray], Detections], threshold: float) -> Detections:
     found = with_seam(detect(pixels), pixels, detect)
-    return found[is_worth_covering(found)]
+    return found[is_worth_covering(found, threshold)]

@@ -25,14 +25,14 @@ class Sightings:
     count, however doubtful. Any other box is treated as in a photo, in its own frame.
     """
 
-    def __init__(self) -> None:
-        self._chains, self._rows = Tracker(_CHAIN_GAP), bytearray()
+    def __init__(self, threshold: float) -> None:
+        self._threshold, self._chains, self._rows = threshold, Tracker(_CHAIN_GAP), bytearray()
 
     def add(self, found: Detections, time: float, scale: np.ndarray) -> None:
         """Take in the next frame, whose boxes are divided by `scale`."""
         rows = np.empty(len(found), _SIGHTING)
         rows["time"], rows["box"] = time, found.xyxy / scale
-        rows["is_worth"], rows["is_clear"] = is_worth_covering(found), found.scores >= _CLEAR_SCORE
+        rows["is_worth"], rows["is_clear"] = is_worth_covering(found, self._threshold), found.scores >= _CLEAR_SCORE
         rows["chain"] = self._chains(rows["box"], time)
         self._rows += rows.tobytes()
 

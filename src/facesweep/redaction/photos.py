@@ -10,7 +10,6 @@ from facesweep.boxes import overlaps
 from facesweep.detections import Detections
 from facesweep.io.appearance import Page, on_white, with_pixels
 from facesweep.redaction.covering import Cover
-from facesweep.redaction.finding import faces_to_cover
 from facesweep.redaction.numbering import Cuts, with_numbers
 from facesweep.redaction.plan import FRAME, Plan, as_rows
 
@@ -42,21 +41,21 @@ def seen_pixels(page: Page) -> np.ndarray:
     return np.asarray(on_white(page.picture)) if page.finer is None else page.finer
 
 
-def _rows_of(frame: int, page: Page, detect: Callable[[np.ndarray], Detections]) -> np.ndarray:
-    seen = faces_to_cover(seen_pixels(page), detect)
+def _rows_of(frame: int, page: Page, find: Callable[[np.ndarray], Detections]) -> np.ndarray:
+    seen = find(seen_pixels(page))
     rows = as_rows(frame, seen.xyxy, scores=seen.scores)
     if not page.picture.has_transparency_data:
         return rows
-    faint = faces_to_cover(_layers(page.picture)[1], detect)
+    faint = find(_layers(page.picture)[1])
     faint = faint[overlaps(faint.xyxy, seen.xyxy).max(1, initial=0) < _SAME_FACE_OVERLAP]
     return np.concatenate([rows, as_rows(frame, faint.xyxy, scores=faint.scores)])
 
 
-def find_in_pages(pages: Sequence[Page], detect: Callable[[np.ndarray], Detections]) -> Plan:
+def find_in_pages(pages: Sequence[Page], find: Callable[[np.ndarray], Detections]) -> Plan:
     frames, cuts = frames_of(pages), Cuts()
     for number, page in enumerate(pages if len(pages) > 1 else ()):
         cuts.add(number, np.asarray(page.picture.convert("RGB")))
-    rows = np.concatenate([_rows_of(number, page, detect) for number, page in enumerate(pages)])
+    rows = np.concatenate([_rows_of(number, page, find) for number, page in enumerate(pages)])
     return Plan(frames, with_numbers(rows, frames["time"], cuts.frames))
 
 

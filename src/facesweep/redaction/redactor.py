@@ -16,6 +16,7 @@ from facesweep.io.writing import Output
 from facesweep.options import DEFAULT_QUALITY, REDACTION_THRESHOLD, Options
 from facesweep.redaction import photos
 from facesweep.redaction.covering import Cover
+from facesweep.redaction.finding import faces_to_cover
 from facesweep.redaction.keeping import Keep
 from facesweep.redaction.plan import Plan
 
@@ -47,7 +48,8 @@ class Redactor:
 
     def plan_pages(self, pages: list[Page], given: "FileBoxes | None", keep: Keep, threads: int) -> Plan:
         detect = partial(self.detector.run, options=self.options, threads=threads)
-        return keep.apply(given.plan(photos.frames_of(pages)) if given else photos.find_in_pages(pages, detect))
+        find = partial(faces_to_cover, detect=detect, threshold=self.options.threshold)
+        return keep.apply(given.plan(photos.frames_of(pages)) if given else photos.find_in_pages(pages, find))
 
     def _photo(
         self, source: Path, target: Output, given: "FileBoxes | None", keep: Keep, threads: int, is_finished: bool

@@ -45,7 +45,6 @@ def _adds_a_face(view: Objects, known: Objects) -> bool:
 def _find_in_block(detector: Detector, options: Options, block: list[Frame]) -> list[Detections]:
     """Every frame is scanned upright. Each turned view is tried on one frame, and on all if it shows a new face."""
     searches = [Search.of(frame.pixels, detector.model, options) for frame in block]
-
     views = [[search.view()] for search in searches]
     for turn, degrees in enumerate(detector.model.view_angles[1:] if options.rotations else []):
         tried = turn % len(block)
@@ -63,7 +62,7 @@ def frames_of(video: VideoFile) -> np.ndarray:
 
 
 def find_in_video(video: VideoFile, detector: Detector, options: Options, threads: int) -> Plan:
-    sightings, cuts, seen = Sightings(), Cuts(), list[tuple[float, tuple[int, ...]]]()
+    sightings, cuts, seen = Sightings(options.threshold), Cuts(), list[tuple[float, tuple[int, ...]]]()
 
     def scale(number: int) -> np.ndarray:
         """Tracks are in the first frame's pixels, so that they outlast a change of size."""
