@@ -18,6 +18,8 @@ from facesweep.memory import Budget, use_budget
 
 _ITEMS_BEFORE_PROCESSES = 40
 _MOST_PROCESSES_ON_WINDOWS = 61
+_worker_function: list[Callable[[Any], Any]] = []
+"""A worker is given it once, as it holds the model."""
 
 
 def _end_worker(*_: object) -> None:
@@ -25,7 +27,11 @@ def _end_worker(*_: object) -> None:
     os._exit(1)
 
 
-def _start_worker(budget: Budget) -> None:
+def _work(item: Any) -> Any:
+    return _worker_function[0](item)
+
+
+def _start_worker(function: Callable[[Any], Any], budget: Budget) -> None:
     """A worker leaves Ctrl-C to its parent, and ends with it even if that is killed."""
 
     def end_with_parent() -> None:
@@ -34,6 +40,7 @@ def _start_worker(budget: Budget) -> None:
         parent.join()
         _end_worker()
 
+    _worker_function[:] = [function]
     use_budget(budget)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, _end_worker)
@@ -43,7 +50,8 @@ def _start_worker(budget: Budget) -> None:
 class _Processes(Executor):
     """A pool of processes that share one memory budget, and that starts anew after one of them has died."""
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int, function: Callable[[Any], Any]) -> None:
+        self._function = function
         self._workers = min(workers, _MOST_PROCESSES_ON_WINDOWS) if sys.platform == "win32" else workers
         self._pool = self._new_pool()
 
@@ -51,7 +59,7 @@ class _Processes(Executor):
         # Forked workers start with their kernels loaded, but forking is safe only while no other thread runs.
         may_fork = sys.platform == "linux" and threading.active_count() == 1
         context = multiprocessing.get_context("fork" if may_fork else "spawn")
-        return ProcessPoolExecutor(self._workers, context, _start_worker, (Budget(context),))
+        return ProcessPoolExecutor(self._workers, context, _start_worker, (self._function, Budget(context)))
 
     def submit(self, function: Callable[..., Outcome], /, *args: Any, **keywords: Any) -> Future[Outcome]:
         try:
@@ -71,8 +79,8 @@ def _on_processes(
     """Threads do the first items, as they start at once. On small photos they wait for the GIL, so processes go on."""
     yield from in_order(function, itertools.islice(items, _ITEMS_BEFORE_PROCESSES), workers)
     for following in items:
-        with _Processes(workers) as pool:
-            yield from in_order(function, itertools.chain([following], items), workers, pool)
+        with _Processes(workers, function) as pool:
+            yield from in_order(_work, itertools.chain([following], items), workers, pool)
 
 
 def each_file(
