@@ -85,7 +85,7 @@ def hold(megapixels):
 @pytest.mark.parametrize("on_processes", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_huge_photos_take_turns(on_processes):
     sizes = [240, *[1] * 11] * 3
-    with workers._Processes(3) as pool:
+    with workers._Processes(3, hold) as pool:
         outcomes = list(in_order(hold, sizes, 3 if on_processes else 36, pool if on_processes else None))
     spans = sorted(span for size, span in outcomes if size > 1)
     assert spans[0][1] <= spans[1][0] and spans[1][1] <= spans[2][0]
@@ -119,7 +119,7 @@ def test_windows_gets_at_most_61_processes(monkeypatch):
     monkeypatch.setattr(multiprocessing, "get_context", lambda method: context)
     with monkeypatch.context() as windows:
         windows.setattr(sys, "platform", "win32")
-        workers._Processes(128)
+        workers._Processes(128, hold)
     assert counts == [61]
 
 
