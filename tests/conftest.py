@@ -9,7 +9,7 @@ import facesweep
 from benchmarks import DATA
 from facesweep.cli import main
 
-collect_ignore = ["rtsp_server.py"]  # a program for the system's Python
+collect_ignore = ["everyday_uses.py", "rtsp_server.py"]  # programs that tests run
 
 
 @pytest.fixture(scope="session")

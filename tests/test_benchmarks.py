@@ -88,10 +88,11 @@ def test_the_face_benchmarks_run_on_a_few_photos(data, tmp_path):
     for name in ("fddb_dev", "wider_dev", "cmu_mit", "masked_dev", "no_faces_dev", "aflw_dev"):
         copy_first_photos(data / name, tmp_path / name, 3)
     shutil.copy(data / "store_aisle.mp4", tmp_path)
-    command = [sys.executable, "-m", "benchmarks", "faces", "detectors.default", "detectors.classic"]
+    command = [sys.executable, "-m", "benchmarks", "faces", "speed", "detectors.default", "detectors.classic"]
     command += ["redaction.photos", "redaction.hardships", "redaction.video"]
-    output = subprocess.check_output(command, cwd=ROOT, env=os.environ | {"FACESWEEP_DATA": str(tmp_path)}, text=True)
+    settings = {"FACESWEEP_DATA": str(tmp_path), "FACESWEEP_PATHS": "This processor"}
+    output = subprocess.check_output(command, cwd=ROOT, env=os.environ | settings, text=True)
     rows = {line.split("|")[1].strip(): line.split("|")[2:-1] for line in output.splitlines() if line.startswith("|")}
     assert min(map(float, rows["Recall, fddb_dev"])) > 0.7 and {"Recall, faded", "wider_dev", "dlib"} < rows.keys()
     assert 0 < float(rows["store_aisle.mp4"][0]) < 1 and len(rows["faded"]) == 3
-    assert any(name.startswith("Native") for name in rows)
+    assert "×" in rows["`face` on FDDB dev, to stock YuNet"][1]

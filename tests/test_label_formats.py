@@ -141,6 +141,13 @@ def test_images_of_one_name_in_two_folders(tmp_path, files):
         read_labels(write(tmp_path, {"l.csv": table("1.png")}) / "l.csv")
 
 
+def test_a_picture_of_the_same_name_in_the_working_folder_is_not_taken(tmp_path, monkeypatch):
+    monkeypatch.chdir(
+        write(tmp_path, {"set/Annotations/1.xml": voc("1.png"), "set/JPEGImages/1.png": None, "1.png": None})
+    )
+    assert read_labels("set").photos[0].source == tmp_path / "set/JPEGImages/1.png"
+
+
 def test_images_in_a_sibling_folder(tmp_path):
     write(tmp_path, {"csv/l.csv": table("a.png"), "photos/a.png": None, "other set/a.png": None})
     assert read_labels(tmp_path / "csv/l.csv").photos[0].source == tmp_path / "photos/a.png"

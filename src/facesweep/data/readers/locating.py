@@ -23,6 +23,12 @@ def _images_below(folder: Path) -> list[Path]:
     return list(filter(is_image, walk(folder, on_error=lambda error: None)))
 
 
+def _file_in(folders: Iterable[Path], name: str) -> Path | None:
+    spellings = (name, *(unicodedata.normalize(form, name.strip()) for form in ("NFC", "NFD")))
+    # Path.is_file would raise on a name that is too long.
+    return next(filter(os.path.isfile, (folder / spelling for folder in folders for spelling in spellings)), None)
+
+
 class ImageFinder:
     """Looks beside the label file, then in the working folder, then anywhere in the data set by the path's end.
 
@@ -75,16 +81,16 @@ class ImageFinder:
     def __call__(self, names: tuple[str, ...], folder: Path, hints: tuple[str, ...] = ()) -> Path:
         """The image that the first possible name means, or a ValueError that gives the cause."""
         for name in (name.replace("\\", "/") for name in names):
-            spellings = (name, *(unicodedata.normalize(form, name.strip()) for form in ("NFC", "NFD")))
             bases = (folder, Path()) if self.images is None else () if name.startswith(("/", "..")) else (self.images,)
-            for path in (base / spelling for base in bases for spelling in spellings):
-                if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-                    return path
+            # A bare name in the working folder may be any other picture's, so the data set comes before that.
+            first = 2 if "/" in name else 1
+            if path := _file_in(bases[:first], name):
+                return path
             matches = self._search(name)
             matches = self._likeliest(matches, folder, hints) if len(matches) > 1 else matches
             if len(matches) > 1:
                 raise ValueError(f"'{name}' could be {matches[0]} or {matches[1]}")
-            if matches:
-                return matches[0]
+            if path := matches[0] if matches else _file_in(bases[first:], name):
+                return path
         advice = f" from {self.images}" if self.images else "" if self._by_stem else ". Name its folder with --images"
         raise ValueError(f"the image '{names[-1]}' is missing{advice}")
