@@ -6,6 +6,7 @@ import numpy as np
 
 from facesweep.boxes import around, centres_of, sizes_of
 from facesweep.detections import Detections
+from facesweep.options import sure_score
 from facesweep.redaction.finding import is_worth_covering
 from facesweep.video.tracking import Tracker
 
@@ -14,15 +15,15 @@ LEAD = 0.5
 _CHAIN_GAP = 0.3
 _CLEAR_SCORE = 0.7
 _FEWEST_SIGHTINGS = 3
-_SIGHTING = np.dtype([("chain", int), ("time", float), ("box", float, 4), ("is_worth", bool), ("is_clear", bool)])
+_SIGHTING = np.dtype([("chain", int), ("time", float), ("box", float, 4), ("is_worth", bool), ("evidence", int)])
 _NO_GLIMPSES = np.empty((0, 5))
 
 
 class Sightings:
     """Boxes that run on from frame to frame are a chain.
 
-    A chain is followed if it has a clear face, or a few boxes that would be covered in a photo. Then all its boxes
-    count, however doubtful. Any other box is treated as in a photo, in its own frame.
+    A chain is followed if it has a clear face, or a few fair boxes that would be covered in a photo. Then all its
+    boxes count, however doubtful. Any other box is treated as in a photo, in its own frame.
     """
 
     def __init__(self, threshold: float) -> None:
@@ -32,14 +33,16 @@ class Sightings:
         """Take in the next frame, whose boxes are divided by `scale`."""
         rows = np.empty(len(found), _SIGHTING)
         rows["time"], rows["box"] = time, found.xyxy / scale
-        rows["is_worth"], rows["is_clear"] = is_worth_covering(found, self._threshold), found.scores >= _CLEAR_SCORE
+        rows["is_worth"] = is_worth_covering(found, self._threshold)
+        is_fair = rows["is_worth"] & (found.scores >= (self._threshold + sure_score(self._threshold)) / 2)
+        rows["evidence"] = is_fair + _FEWEST_SIGHTINGS * (found.scores >= _CLEAR_SCORE)
         rows["chain"] = self._chains(rows["box"], time)
         self._rows += rows.tobytes()
 
     def tracks(self) -> tuple[np.ndarray, np.ndarray]:
         """Rows of track, time and box for the followed faces, and rows of time and box for the others to cover."""
         rows = np.frombuffer(self._rows, _SIGHTING)
-        evidence = np.bincount(rows["chain"], rows["is_worth"] + _FEWEST_SIGHTINGS * rows["is_clear"])
+        evidence = np.bincount(rows["chain"], rows["evidence"])
         is_followed = evidence[rows["chain"]] >= _FEWEST_SIGHTINGS
         followed, glimpses, tracker = rows[is_followed], rows[rows["is_worth"] & ~is_followed], Tracker()
         frames = np.split(followed, np.flatnonzero(np.diff(followed["time"])) + 1) if len(followed) else []

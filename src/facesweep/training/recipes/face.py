@@ -36,7 +36,7 @@ PLAN = Plan(
         ),
     ),
     weights=(0.2, 0.3, 0.25, 0.25),
-    thresholds=((-0.6, -0.22), (-1.5, -0.6), (-1.9, -0.6)),
+    thresholds=((-0.6, -0.22), (-1.3, -0.5), (-1.5, -0.4)),
     rounds=220,
     mine_every=8,
     landmark_names=FACE_LANDMARKS,
@@ -57,6 +57,6 @@ def face(data: FaceData) -> dict[str, Any]:
     return {
         "labels": _labels(data),
         "method": PLAN,
-        "false_per_image": 0.4,
+        "false_per_image": 0.25,
         "description": "Faces at any pose, with five landmarks: a cascade of three small networks",
     }
