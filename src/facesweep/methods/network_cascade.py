@@ -25,7 +25,7 @@ _OVERLAP = 0.4
 _SIZE_SLACK = 1.5
 _SURE_MARGIN = 3.0
 _SIZE_PRIOR = 0.3
-_TURNED_PRIOR = -0.75
+_TURNED_PRIOR = -1.0
 """Turned objects are rare, and their views should not multiply the false positives."""
 _EYES_APART = 0.1
 """In heights of the box. Closer eyes are those of a profile, and their line says little."""
