@@ -49,6 +49,8 @@ def _races() -> Iterator[Race]:
     for title, images in (("FDDB dev", fddb), ("WIDER dev", wider)):
         yield Race(f"`face` on {title}, to stock YuNet", *usual, images)
         yield Race("The same at `threshold=0`", ours("face"), stock_yunet(), images)
+    fast = ours("face", threshold=DEFAULT_THRESHOLD, min_size=48)
+    yield Race("`face` from 48 px on FDDB dev, to stock YuNet", fast, usual[1], fddb)
     turned = ours("face", threshold=DEFAULT_THRESHOLD, rotations=True)
     yield Race("`face` upright on FDDB dev, to `rotations=True`", usual[0], turned, fddb)
     for name in ("haarcascade_frontalface_default", "lbpcascade_frontalface"):

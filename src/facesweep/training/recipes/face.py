@@ -36,7 +36,7 @@ PLAN = Plan(
         ),
     ),
     weights=(0.2, 0.3, 0.25, 0.25),
-    thresholds=((-0.6, -0.22), (-1.3, -0.5), (-1.5, -0.4)),
+    thresholds=((-0.55, -0.22), (-1.1, -0.5), (-1.2, -0.4)),
     rounds=220,
     mine_every=8,
     landmark_names=FACE_LANDMARKS,
