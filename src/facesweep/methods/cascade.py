@@ -187,7 +187,8 @@ class Cascade(WindowModel):
         counts.fill(0)
         size = len(counts) * QUEUE_LENGTH + windows
         columns = [scratch(size + QUEUE_LENGTH) for scratch in (_origins, _normalisers, _margins)]
-        queues = Queues(counts, *columns, *(column[size:] for column in columns), _lane_corners(CORNER_SLOTS * WINDOWS))
+        lanes = [*(column[size:] for column in columns), _lane_corners(CORNER_SLOTS * WINDOWS)]
+        queues = Queues(counts, *columns, *lanes)
         return queues, _packed_tables((self.window.height + 1) * packed_layout.row_pitch * WINDOWS)
 
     def _hits(self, queues: Queues, layout: Layout) -> np.ndarray:
