@@ -30,10 +30,12 @@ def test_angles_come_from_the_eyes(portrait, degrees):
     assert face.angle == pytest.approx(-np.angle((face.landmarks[1] - face.landmarks[0]) @ (1, 1j), deg=True))
 
 
-def test_a_lower_threshold_reaches_the_earlier_stages(portrait):
-    model, pyramid = facesweep.load().model, Pyramid(np.asarray(portrait))
-    counts = [len(model.find(pyramid, (24, np.inf), threshold=threshold).boxes) for threshold in (0, 0.25, 0.5)]
-    assert counts[0] > counts[2] >= 1 and counts[0] >= counts[1] >= counts[2]
+def test_a_lower_threshold_reaches_the_earlier_stages(portrait, random):
+    heads = np.tile(np.asarray(portrait.crop((130, 20, 322, 244)).resize((48, 56))), (8, 12, 1))
+    noise = random.normal(size=(*heads.shape[:2], 1)) * np.linspace(0, 300, heads.shape[1])[:, None]
+    model, pyramid = facesweep.load().model, Pyramid((heads + noise).clip(0, 255).astype(np.uint8))
+    counts = [len(model.find(pyramid, (24, np.inf), threshold=threshold).boxes) for threshold in (0, 0.35, 0.5)]
+    assert counts[0] > counts[1] > counts[2] >= 8
 
 
 @pytest.mark.parametrize(
