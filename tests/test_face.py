@@ -32,7 +32,7 @@ def test_angles_come_from_the_eyes(portrait, degrees):
 
 def test_a_lower_threshold_reaches_the_earlier_stages(portrait, random):
     heads = np.tile(np.asarray(portrait.crop((130, 20, 322, 244)).resize((48, 56))), (8, 12, 1))
-    noise = random.normal(size=(*heads.shape[:2], 1)) * np.linspace(0, 300, heads.shape[1])[:, None]
+    noise = random.normal(size=(*heads.shape[:2], 1)) * np.linspace(0, 150, heads.shape[1])[:, None]
     model, pyramid = facesweep.load().model, Pyramid((heads + noise).clip(0, 255).astype(np.uint8))
     counts = [len(model.find(pyramid, (24, np.inf), threshold=threshold).boxes) for threshold in (0, 0.35, 0.5)]
     assert counts[0] > counts[1] > counts[2] >= 8
