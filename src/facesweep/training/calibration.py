@@ -119,6 +119,8 @@ def calibrated(
     objects, _, false_positives, _ = evaluation.matches
     if np.isfinite(objects.scores).any():
         midpoint = _operating_point(evaluation, false_per_image)
+        if not len(false_positives.scores) and not isinstance(model, WindowModel):
+            midpoint = min(midpoint, 0.0)  # nothing shows where false positives begin, but these margins are log odds
         accepted = objects.scores[objects.scores >= min(midpoint, objects.scores.max())]
         excess = max(float(np.median(accepted)) - midpoint, 0.1 * spread, 1e-3)
         calibration = replace(calibration, midpoint=midpoint, slope=_MEDIAN_EXCESS / excess)
