@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from facesweep.boxes import areas_of, sizes_of
+from facesweep.boxes import areas_of, around, centres_of, sizes_of
 from facesweep.detections import Detections
 from facesweep.options import sure_score
 
-_DOUBTFUL_SHARE = 0.014
+_DOUBTFUL_SHARE = 0.012
 """Of a picture: what the doubtful boxes may take up together."""
-_SCORE_POWER = 6
+_SCORE_POWER = 4
+CLEAR_SCORE = 0.7
+_MOST_ENLARGEMENT = 1.3
 _PANORAMA_ASPECT = 1.95
 
 
@@ -21,6 +23,15 @@ def is_worth_covering(found: Detections, threshold: float) -> np.ndarray:
     doubtful = doubtful[np.argsort(-(found.scores**_SCORE_POWER / shares)[doubtful], kind="stable")]
     is_worth[doubtful] = np.cumsum(shares[doubtful]) <= _DOUBTFUL_SHARE
     return is_worth
+
+
+def with_room_for_error(found: Detections) -> Detections:
+    """Enlarge the boxes that are not clear faces, as far as they spoil nothing. Many hold only a part of their face."""
+    is_unclear = found.scores < CLEAR_SCORE
+    share = areas_of(found.xyxy[is_unclear]).sum() / np.prod(found.image_size)
+    factor = np.clip(np.sqrt(_DOUBTFUL_SHARE / share), 1, _MOST_ENLARGEMENT) if share else 1
+    enlarged = around(centres_of(found.xyxy), factor * sizes_of(found.xyxy))
+    return Detections(np.where(is_unclear[:, None], enlarged, found.xyxy), found.scores, found.image_size)
 
 
 def _may_wrap(pixels: np.ndarray) -> bool:
@@ -51,4 +62,4 @@ def with_seam(found: Detections, pixels: np.ndarray, detect: Callable[[np.ndarra
 
 def faces_to_cover(pixels: np.ndarray, detect: Callable[[np.ndarray], Detections], threshold: float) -> Detections:
     found = with_seam(detect(pixels), pixels, detect)
-    return found[is_worth_covering(found, threshold)]
+    return with_room_for_error(found[is_worth_covering(found, threshold)])

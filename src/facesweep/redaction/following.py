@@ -7,13 +7,12 @@ import numpy as np
 from facesweep.boxes import around, centres_of, sizes_of
 from facesweep.detections import Detections
 from facesweep.options import sure_score
-from facesweep.redaction.finding import is_worth_covering
+from facesweep.redaction.finding import CLEAR_SCORE, is_worth_covering
 from facesweep.video.tracking import Tracker
 
 LEAD = 0.5
 """Seconds for which a followed face is covered before its first detection and after its last."""
 _CHAIN_GAP = 0.3
-_CLEAR_SCORE = 0.7
 _FEWEST_SIGHTINGS = 3
 _SIGHTING = np.dtype([("chain", int), ("time", float), ("box", float, 4), ("is_worth", bool), ("evidence", int)])
 _NO_GLIMPSES = np.empty((0, 5))
@@ -22,8 +21,8 @@ _NO_GLIMPSES = np.empty((0, 5))
 class Sightings:
     """Boxes that run on from frame to frame are a chain.
 
-    A chain is followed if it has a clear face, or a few fair boxes that would be covered in a photo. Then all its
-    boxes count, however doubtful. Any other box is treated as in a photo, in its own frame.
+    A chain is followed if it has a clear face, or a few fair boxes that are worth covering. Then all its boxes count,
+    however doubtful. Any other box that is worth covering is covered in its own frame.
     """
 
     def __init__(self, threshold: float) -> None:
@@ -35,7 +34,7 @@ class Sightings:
         rows["time"], rows["box"] = time, found.xyxy / scale
         rows["is_worth"] = is_worth_covering(found, self._threshold)
         is_fair = rows["is_worth"] & (found.scores >= (self._threshold + sure_score(self._threshold)) / 2)
-        rows["evidence"] = is_fair + _FEWEST_SIGHTINGS * (found.scores >= _CLEAR_SCORE)
+        rows["evidence"] = is_fair + _FEWEST_SIGHTINGS * (found.scores >= CLEAR_SCORE)
         rows["chain"] = self._chains(rows["box"], time)
         self._rows += rows.tobytes()
 

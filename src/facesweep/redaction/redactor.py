@@ -19,6 +19,7 @@ from facesweep.redaction.covering import Cover
 from facesweep.redaction.finding import faces_to_cover
 from facesweep.redaction.keeping import Keep
 from facesweep.redaction.plan import Plan
+from facesweep.redaction.weighing import weighed_faces
 
 if TYPE_CHECKING:
     from facesweep.redaction.given import FileBoxes
@@ -47,7 +48,7 @@ class Redactor:
             raise ValueError(f"the quality must be a whole number from 1 to 100, not {self.quality}")
 
     def plan_pages(self, pages: list[Page], given: "FileBoxes | None", keep: Keep, threads: int) -> Plan:
-        detect = partial(self.detector.run, options=self.options, threads=threads)
+        detect = partial(weighed_faces, detector=self.detector, options=self.options, threads=threads)
         find = partial(faces_to_cover, detect=detect, threshold=self.options.threshold)
         return keep.apply(given.plan(photos.frames_of(pages)) if given else photos.find_in_pages(pages, find))
 
@@ -95,4 +96,5 @@ class Redactor:
 
         threshold = min(self.options.threshold, REDACTION_THRESHOLD)
         lenient = replace(self.options, threshold=threshold, rotations=self.options.rotations and not plan.is_timed)
-        return review(plan, _frames(source), self.cover, partial(self.detector.run, options=lenient, threads=threads))
+        detect = partial(weighed_faces, detector=self.detector, options=lenient, threads=threads)
+        return review(plan, _frames(source), self.cover, detect)

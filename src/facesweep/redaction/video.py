@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from facesweep.boxes import overlaps
 from facesweep.detections import Detections
 from facesweep.detector import Detector
 from facesweep.errors import FacesweepError
@@ -20,11 +19,11 @@ from facesweep.redaction.finding import with_seam
 from facesweep.redaction.following import Coverage, Sightings
 from facesweep.redaction.numbering import Cuts, split_tracks
 from facesweep.redaction.plan import FRAME, ROW, Plan, as_rows
-from facesweep.scan.objects import Objects, best_of
+from facesweep.redaction.turned import TURNED_SIZE_FACTOR, adds_a_face
+from facesweep.scan.objects import best_of
 
 _BLOCK_SECONDS = 0.25
 _BLOCK_BYTES = 32 << 20
-_TURNED_SIZE_FACTOR = 1.5  # the smallest sizes are over half of a view's cost
 
 
 def _blocks(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
@@ -37,21 +36,16 @@ def _blocks(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
     yield block
 
 
-def _adds_a_face(view: Objects, known: Objects) -> bool:
-    is_known = (overlaps(view.boxes, known.boxes) > 0.3) & (known.margins >= view.margins[:, None])
-    return not is_known.any(1).all()
-
-
 def _find_in_block(detector: Detector, options: Options, block: list[Frame]) -> list[Detections]:
     """Every frame is scanned upright. Each turned view is tried on one frame, and on all if it shows a new face."""
     searches = [Search.of(frame.pixels, detector.model, options) for frame in block]
     views = [[search.view()] for search in searches]
     for turn, degrees in enumerate(detector.model.view_angles[1:] if options.rotations else []):
         tried = turn % len(block)
-        view = searches[tried].view(degrees, _TURNED_SIZE_FACTOR)
-        if _adds_a_face(view, best_of(views[tried])):
+        view = searches[tried].view(degrees, TURNED_SIZE_FACTOR)
+        if adds_a_face(view, best_of(views[tried])):
             for frame, search in enumerate(searches):
-                views[frame].append(view if frame == tried else search.view(degrees, _TURNED_SIZE_FACTOR))
+                views[frame].append(view if frame == tried else search.view(degrees, TURNED_SIZE_FACTOR))
     in_seam = partial(detector.run, options=replace(options, rotations=False))
     found = (search.detections(best_of(each)) for search, each in zip(searches, views, strict=True))
     return [with_seam(each, frame.pixels, in_seam) for each, frame in zip(found, block, strict=True)]
