@@ -200,6 +200,24 @@ def test_a_kept_face_makes_no_hole_and_shares_no_number(run):
     assert "no face number 1" in run("redact", "in/a.png", "-o", "b.png", "--boxes", "boxes.jsonl", "--keep", 1).stderr
 
 
+def test_an_added_box_does_not_take_the_number_of_a_kept_face(run, pair):
+    pair.save("a.png")
+    run("redact", "a.png", "-o", "b.png", "--keep", 2, "--save-boxes", "saved.jsonl", *QUICK)
+    (line,) = records(Path("saved.jsonl").read_text())
+    write_lines(line | {"detections": [*line["detections"], BOX]})
+    for keep in (("--keep", 2), ()):
+        assert run("redact", "a.png", "-o", "b.png", "--boxes", "boxes.jsonl", "--overwrite", *keep).exit_code == 0
+        assert are_black(copy := Image.open("b.png")) == [True, False] and copy.getpixel((20, 12)) == (0, 0, 0)
+    write_lines(line | {"detections": line["detections"] + line["kept"]})
+    run("redact", "a.png", "-o", "c.png", "--boxes", "boxes.jsonl")
+    assert are_black(Image.open("c.png")) == [True, True]
+
+
+def test_an_output_that_ends_in_a_slash_is_a_folder(run):
+    blank("a.png")
+    assert run("redact", "a.png", "-o", "out/").exit_code == 0 and files_in("out") == ["a.png"]
+
+
 def walk(*tracks, cuts=()):
     """A plan from each track's left side in every tenth of a second, or NaN where it is not seen."""
     frames, numbers = np.nonzero(~np.isnan(lefts := np.array(tracks, float).T))

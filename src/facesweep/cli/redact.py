@@ -69,7 +69,7 @@ def _run(job: "RedactionJob", files: "Iterable[Input]", threads: int, progress: 
 @click.command("redact")
 @click.argument("sources", nargs=-1, required=True, metavar="INPUT...")
 @click.option(
-    "--output", "-o", type=click.Path(path_type=Path), required=True, help="A file for one file, or else a folder."
+    "--output", "-o", "output_name", type=click.Path(), required=True, help="A file for one file, or else a folder."
 )
 @click.option("--style", type=click.Choice(STYLES), default="solid")
 @click.option("--margin", type=float, default=0.3, help="Covered beyond each side of a face, in face sizes.")
@@ -90,7 +90,7 @@ def _run(job: "RedactionJob", files: "Iterable[Input]", threads: int, progress: 
 @shared.overwrite
 def command(
     sources: tuple[str, ...],
-    output: Path,
+    output_name: str,
     style: Style,
     margin: float,
     ellipse: bool,
@@ -126,7 +126,8 @@ def command(
         refuse_address(source)
     is_list = len(sources) > 1 or "-" in sources
     is_one_file = not (is_list or os.path.isdir(sources[0]))  # noqa: PTH112
-    into_folder = not is_one_file or output.is_dir()
+    output = Path(output_name)
+    into_folder = not is_one_file or output.is_dir() or output_name.endswith(("/", os.sep))
     if is_list and not output.is_dir() and (output.suffix.lower() in IMAGE_SUFFIXES or is_video(output)):
         raise click.UsageError(f"Several inputs need a folder as --output, not {output}.")
     if images and not boxes:

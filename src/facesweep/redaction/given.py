@@ -39,9 +39,13 @@ class FileBoxes:
     _mentions: bytearray = field(default_factory=bytearray)
     _rows: bytearray = field(default_factory=bytearray)
 
-    def add(self, boxes: np.ndarray, frame: int = _NO_FRAME, size: Any = (0, 0), tracks: Any = 0) -> "FileBoxes":
+    def add(
+        self, boxes: np.ndarray, frame: int = _NO_FRAME, size: Any = (0, 0), tracks: Any = 0, is_kept: Any = False
+    ) -> "FileBoxes":
+        rows = as_rows(max(frame, 0), boxes, tracks)
+        rows["is_kept"] = is_kept
         self._mentions += np.array([(frame, tuple(size))], _MENTION).tobytes()
-        self._rows += as_rows(max(frame, 0), boxes, tracks).tobytes()
+        self._rows += rows.tobytes()
         return self
 
     def digest(self) -> str:
@@ -102,11 +106,13 @@ def _box(detection: dict[str, Any]) -> tuple[float, ...]:
 def _add_record(record: Any, named: dict[str, FileBoxes]) -> None:
     if not (isinstance(record["image"], str) and isinstance(detections := record["detections"], list)):
         raise TypeError
+    faces = detections + record.get("kept", [])
     named[record["image"]].add(
-        np.reshape(list(map(_box, detections)), (-1, 4)),
+        np.reshape(list(map(_box, faces)), (-1, 4)),
         _whole_number(record.get("frame"), "frame", _NO_FRAME),
         numbers([record.get("width") or 0, record.get("height") or 0]),
-        [_whole_number(detection.get("track"), "track", 0) for detection in detections],
+        [_whole_number(face.get("track"), "track", 0) for face in faces],
+        np.arange(len(faces)) >= len(detections),
     )
 
 

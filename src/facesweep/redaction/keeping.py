@@ -48,7 +48,7 @@ class Keep:
         rows = plan.rows.copy()
         if missing := [number for number in self.numbers if number not in rows["number"]]:
             raise DataError(f"it has no face number {missing[0]} to keep. A report or saved boxes give the numbers")
-        rows["is_kept"] = np.isin(rows["number"], self.numbers)
+        rows["is_kept"] |= np.isin(rows["number"], self.numbers)
         for places in groups_of(rows, "number") if self.regions else []:
             rows["is_kept"][places] |= self._stays_in_a_region(plan, rows[places])
         return Plan(plan.frames, rows)

@@ -64,9 +64,11 @@ class Plan:
         return rows[~rows["is_kept"]]
 
     def records(self, name: str) -> Iterator[Record]:
-        """What is covered, as `facesweep detect` writes it."""
+        """What is covered, as `facesweep detect` writes it. Kept faces are there too, to hold their numbers."""
         for number, (time, (width, height)) in enumerate(self.frames):
             place: Record = {"frame": number} if self.is_timed or len(self.frames) > 1 else {}
             place |= {"time": round(float(time), 6)} if self.is_timed else {}
-            detections = list(map(_as_detection, self.covered(number)))
-            yield {"image": name, **place, "width": int(width), "height": int(height), "detections": detections}
+            faces = {"detections": list(map(_as_detection, self.covered(number)))}
+            if kept := [_as_detection(row) for row in self.in_frame(number) if row["is_kept"]]:
+                faces["kept"] = kept
+            yield {"image": name, **place, "width": int(width), "height": int(height), **faces}
