@@ -7,7 +7,8 @@ from helpers import texture
 from facesweep.features import channels, haar, hog, triangles
 from facesweep.features.eigen import Projector, eigenfaces, equalised
 from facesweep.features.integral import integral_image, rectangle_sum, triangle_integral_images
-from facesweep.features.sums import PatchEvaluator
+from facesweep.features.pieces import are_whole, cut_up
+from facesweep.features.sums import PatchEvaluator, rectangle_corners
 from facesweep.simd import padded_empty
 
 WORKED = [[1, 2, 3, 3], [3, 4, 6, 3], [5, 2, 4, 1], [0, 2, 3, 6]]
@@ -96,6 +97,28 @@ def test_all_eight_generalised_features_against_brute_force(random):
     assert np.allclose(
         PatchEvaluator(triangles.as_areas(features, 22, 17), 22)(patches), normalised(patches, masks), atol=1e-4
     )
+
+
+def pixels_in(area, side):
+    ys, xs = np.indices((side, side))
+    mask = np.zeros((side, side), int)
+    for sign, (plane, x, y) in zip((1, -1, -1, 1), area.tolist(), strict=True):
+        falling = xs < x - y + ys
+        left = [xs < x, None, xs < x + y - ys, falling, (xs < x + y - ys - 1).astype(int) - falling][plane]
+        mask += sign * left * (ys < y)
+    return mask
+
+
+def test_pieces_fit_sixteen_bits_and_make_up_their_area(random):
+    drawn = triangles.as_areas(triangles.sample_features(60, 60, 40, random), 60, 60).corners.reshape(-1, 4, 3)
+    tilted = rectangle_corners(np.array([[30, 2, 25, 28], [9, 0, 0, 0], [140, 0, 3, 140], [3, 0, 140, 3]]), True)
+    for areas, side in ((drawn, 60), (tilted, 150), (rectangle_corners(np.array([[0, 0, 256, 5]])), 256)):
+        pieces, counts = cut_up(areas)
+        assert are_whole(areas).all() and counts.max() > 4
+        for area, own in zip(areas, np.split(pieces, counts.cumsum()), strict=False):
+            masks = [pixels_in(piece, side) for piece in own]
+            assert all(mask.min() == 0 and 255 * mask.sum() < 1 << 16 for mask in masks)
+            assert (sum(masks) == pixels_in(area, side)).all()
 
 
 def test_channels_against_plain_numpy(random):

@@ -19,6 +19,7 @@ from facesweep.inspection.visualisation import feature_weights
 from facesweep.methods.eigenface import NORMALISATIONS
 from facesweep.methods.ferns import VOTES_PER_UNIT
 from facesweep.models.catalogue import bundled_models, stock_cascades
+from facesweep.scan.stacks import Stack, empty_stack
 from facesweep.scan.suppression import distinct_objects, suppress_non_maxima
 from facesweep.simd import padded_copy, padded_empty
 
@@ -85,7 +86,7 @@ def test_the_cascade_against_trees_walked_by_hand(name, stride, tile):
 
 @pytest.mark.parametrize("name", ["haarcascade_frontalface_default", "haarcascade_smile", "lbpcascade_frontalface"])
 @pytest.mark.parametrize("stride", [1, 2])
-def test_narrow_tables_give_what_wide_ones_do(name, stride, portrait):
+def test_narrow_features_give_what_their_pieces_do(name, stride, portrait):
     if name not in stock_cascades():
         pytest.skip("this cascade is not installed")
     whole, grey = facesweep.load(name).model, np.asarray(portrait.convert("L").resize((100, 100)))
@@ -93,7 +94,8 @@ def test_narrow_tables_give_what_wide_ones_do(name, stride, portrait):
     for model, pixels in ((whole, grey), (replace(whole, **stages), (grey > 128) * np.uint8(255))):
         wide = replace(model)
         vars(wide)["_is_narrow"] = np.zeros(len(model.corners), bool)
-        hits, expected = (np.unique(each.scan_at(padded_copy(pixels), stride), axis=0) for each in (model, wide))
+        stack = Stack(padded_copy(pixels).reshape(-1), [pixels.shape])
+        hits, expected = (each.scan_at(stack, stride)[0] for each in (model, wide))
         assert model._is_narrow.mean() > 0.8 and len(hits) == len(expected) and np.allclose(hits, expected, 0, 1e-7)
     assert len(hits) > 500
 
@@ -104,6 +106,32 @@ def test_no_image_overflows_a_narrow_feature(name):
     masks = np.array([feature_weights(model, node) for node in range(400)])
     extremes = 255 * np.maximum(masks.clip(0).sum((1, 2)), -masks.clip(max=0).sum((1, 2)))
     assert extremes[model._is_narrow[:400]].max() < 1 << 15 <= extremes.max()
+
+
+@pytest.mark.parametrize("name", ["viola-jones", "viola-jones-triangles", "haarcascade_smile"])
+def test_a_stack_gives_what_its_images_do(name, portrait):
+    model, shapes = facesweep.load(name).model, [(70, 64), (75, 81), (30, 9), (9, 50), (66, 71)]
+    model = replace(model, stage_thresholds=model.stage_thresholds - 2)
+    head = portrait.convert("L").crop((80, 0, 380, 300))
+    images = [padded_copy(np.asarray(head.resize(shape[::-1]))) for shape in shapes]
+    stack = empty_stack(shapes)
+    for target, image in zip(stack.images(), images, strict=True):
+        target[:] = image
+    hits, numbers = model.scan_stack(stack)
+    assert set(numbers) == {0, 1, 4}
+    assert all(np.array_equal(hits[numbers == number], model.scan(image)) for number, image in enumerate(images))
+
+
+@pytest.mark.parametrize("name", ["viola-jones-triangles", "haarcascade_smile", "lbpcascade_frontalface"])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_corners_that_make_no_feature_are_refused(name, axis):
+    if name not in stock_cascades().keys() | bundled_models():
+        pytest.skip("this cascade is not installed")
+    model = facesweep.load(name).model
+    corners = model.corners.copy()
+    corners[7, 2, axis] = abs(corners[7, 2, axis] - 1)
+    with pytest.raises(facesweep.ModelError, match="node 7 make no feature"):
+        replace(model, corners=corners)
 
 
 def test_ferns_against_plain_indexing(tile):

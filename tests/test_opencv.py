@@ -16,6 +16,7 @@ import facesweep
 from facesweep import opencv
 from facesweep.boxes import from_xywh, overlaps
 from facesweep.models.catalogue import stock_cascades
+from facesweep.threads import spans
 
 STOCK = stock_cascades()
 DEFAULT = STOCK["haarcascade_frontalface_default"]
@@ -93,6 +94,38 @@ def test_odd_geometries_and_settings(name, tmp_path, random):
             flags=opencv.CASCADE_FIND_BIGGEST_OBJECT,
         )
     assert total > 1000
+
+
+def large_feature(kind, random):
+    """A node's threshold or subset, and its feature in a window of 90×90."""
+    x, y, width, height = *random.integers(0, 10, 2), *random.integers(4, 27, 2)
+    if kind == "LBP":
+        return " ".join(map(str, random.integers(-(2**31), 2**31, 8))), f"<rect>{x} {y} {width} {height}</rect>"
+    rectangles = f"<_>{x + 27} {y} {2 * width} {height} -1</_><_>{x + 27} {y} {width} {height} 2</_>"
+    return random.normal(0, 0.003), f"<rects>{rectangles}</rects><tilted>{random.integers(2)}</tilted>"
+
+
+@pytest.mark.parametrize("kind", ["HAAR", "LBP"])
+def test_large_features_and_leaves_of_very_different_sizes(kind, bgr, tmp_path, random):
+    tests, features = zip(*(large_feature(kind, random) for _ in range(60)), strict=True)
+    leaves = random.choice([-1, 1], (60, 1)) * [1, -1] * 10 ** random.uniform(-4, 1, (60, 2))
+    stumps = [
+        f"<_><internalNodes>0 -1 {number} {test}</internalNodes><leafValues>{left} {right}</leafValues></_>"
+        for number, (test, (left, right)) in enumerate(zip(tests, leaves, strict=True))
+    ]
+    stages = "".join(
+        f"<_><stageThreshold>{leaves[run].mean(1).sum()}</stageThreshold>"
+        f"<weakClassifiers>{''.join(stumps[run])}</weakClassifiers></_>"
+        for run in spans(60, 12)
+    )
+    (path := tmp_path / "large.xml").write_text(
+        f'<?xml version="1.0"?>\n<opencv_storage><cascade><stageType>BOOST</stageType><featureType>{kind}</featureType>'
+        f"<height>90</height><width>90</width><featureParams><maxCatCount>{256 * (kind == 'LBP')}</maxCatCount>"
+        f"</featureParams><stages>{stages}</stages><features><_>{'</_><_>'.join(features)}</_></features>"
+        "</cascade></opencv_storage>"
+    )
+    ours, theirs = opencv.CascadeClassifier(path), cv2.CascadeClassifier(str(path))
+    assert assert_same(ours, theirs, bgr[:400, :400], scaleFactor=1.5, minNeighbors=0) > 50
 
 
 @pytest.mark.slow

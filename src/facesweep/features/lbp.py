@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facesweep.features.sums import NARROW_PIXELS
+from facesweep.features.sums import NARROW_PIXELS, sum_of_pieces
 from facesweep.features.tables import SUMS, WINDOWS
 from facesweep.simd import BYTE_LANES, Vector, inline, item, load, look_up, reinterpret, select, tile
 
@@ -16,9 +16,22 @@ def grid_corners(cells: np.ndarray) -> np.ndarray:
     return np.stack([np.full_like(xs, SUMS), xs, ys], -1)
 
 
+def _first_cells(corners: np.ndarray) -> np.ndarray:
+    return np.hstack([corners[:, 0, 1:], corners[:, 5, 1:] - corners[:, 0, 1:]]).astype(int)
+
+
+def are_grids(corners: np.ndarray) -> np.ndarray:
+    cells = _first_cells(corners)
+    return (corners == grid_corners(cells)).all((1, 2)) & (cells >= 0).all(1)
+
+
 def cells_fit_sixteen_bits(corners: np.ndarray) -> np.ndarray:
-    cells = np.hstack([corners[:, 0, 1:], corners[:, 5, 1:] - corners[:, 0, 1:]]).astype(int)
-    return (corners == grid_corners(cells)).all((1, 2)) & (np.abs(cells[:, 2] * cells[:, 3]) <= NARROW_PIXELS)
+    return _first_cells(corners)[:, 2:].prod(1) <= NARROW_PIXELS
+
+
+def cell_areas(corners: np.ndarray) -> np.ndarray:
+    """(grids, 9, 4, 3): the corners of each cell, row by row."""
+    return corners[:, np.add.outer([0, 1, 2, 4, 5, 6, 8, 9, 10], [0, 1, 4, 5])]
 
 
 @inline
@@ -33,6 +46,33 @@ def _row_sums(tables: np.ndarray, origin: int, offsets: np.ndarray, first: int) 
 
 
 @inline
+def small_cells(tables: np.ndarray, origin: int, offsets: np.ndarray, first: int) -> tuple[Vector, ...]:
+    """The sums of cells that fit sixteen bits, row by row, from their grid's corners."""
+    a, b, c = _row_sums(tables, origin, offsets, first)
+    d, e, f = _row_sums(tables, origin, offsets, first + 4)
+    g, h, i = _row_sums(tables, origin, offsets, first + 8)
+    j, k, m = _row_sums(tables, origin, offsets, first + 12)
+    return d - a, e - b, f - c, g - d, h - e, i - f, j - g, k - h, m - i
+
+
+@inline
+def large_cells(tables: np.ndarray, origin: int, offsets: np.ndarray, first: int, end: int) -> tuple[Vector, ...]:
+    """The same from their pieces, of which each has as many."""
+    each = (end - first) // 9
+    return (
+        sum_of_pieces(tables, origin, offsets, first, first + each),
+        sum_of_pieces(tables, origin, offsets, first + each, first + 2 * each),
+        sum_of_pieces(tables, origin, offsets, first + 2 * each, first + 3 * each),
+        sum_of_pieces(tables, origin, offsets, first + 3 * each, first + 4 * each),
+        sum_of_pieces(tables, origin, offsets, first + 4 * each, first + 5 * each),
+        sum_of_pieces(tables, origin, offsets, first + 5 * each, first + 6 * each),
+        sum_of_pieces(tables, origin, offsets, first + 6 * each, first + 7 * each),
+        sum_of_pieces(tables, origin, offsets, first + 7 * each, first + 8 * each),
+        sum_of_pieces(tables, origin, offsets, first + 8 * each, end),
+    )
+
+
+@inline
 def _unless_darker(cell: Vector, middle: Vector, bit: int) -> Vector:
     return select(cell < middle, np.int16(0), np.int16(bit))
 
@@ -44,19 +84,14 @@ def _byte_at(table: np.ndarray, first: int, indices: Vector) -> Vector:
 
 
 @inline
-def pattern_in_subset(
-    tables: np.ndarray, origin: int, offsets: np.ndarray, first: int, subsets: np.ndarray, node: int
-) -> Vector:
+def pattern_in_subset(cells: tuple[Vector, ...], subsets: np.ndarray, node: int) -> Vector:
     """Whether each window's pattern, read clockwise from the top left, is in a node's set of 32 bytes."""
-    top, upper = _row_sums(tables, origin, offsets, first), _row_sums(tables, origin, offsets, first + 4)
-    lower, bottom = _row_sums(tables, origin, offsets, first + 8), _row_sums(tables, origin, offsets, first + 12)
-    middle = lower[1] - upper[1]
+    middle = cells[4]
     # The first cell chooses the set's half, the next four the byte, and the last three the bit.
-    byte = _unless_darker(upper[1] - top[1], middle, 8) | _unless_darker(upper[2] - top[2], middle, 4)
-    byte |= _unless_darker(lower[2] - upper[2], middle, 2) | _unless_darker(bottom[2] - lower[2], middle, 1)
-    bit = _unless_darker(bottom[1] - lower[1], middle, 4) | _unless_darker(bottom[0] - lower[0], middle, 2)
-    bit |= _unless_darker(lower[0] - upper[0], middle, 1)
-    members = select(
-        upper[0] - top[0] < middle, _byte_at(subsets, 32 * node, byte), _byte_at(subsets, 32 * node + 16, byte)
+    byte = _unless_darker(cells[1], middle, 8) | _unless_darker(cells[2], middle, 4)
+    byte |= _unless_darker(cells[5], middle, 2) | _unless_darker(cells[8], middle, 1)
+    bit = (
+        _unless_darker(cells[7], middle, 4) | _unless_darker(cells[6], middle, 2) | _unless_darker(cells[3], middle, 1)
     )
+    members = select(cells[0] < middle, _byte_at(subsets, 32 * node, byte), _byte_at(subsets, 32 * node + 16, byte))
     return (members & _byte_at(_BITS, 0, bit) & 255) > 0

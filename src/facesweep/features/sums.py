@@ -5,16 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from facesweep.features.tables import (
-    PACKED_RUN,
     SQUARES,
     SUMS,
     TILTED,
     WINDOWS,
     Layout,
     Tables,
+    corner_offsets,
     entry_offset,
     integrate,
-    locate_corners,
     make_layout,
     pack_windows,
 )
@@ -29,13 +28,12 @@ from facesweep.simd import (
     padded_empty,
     reinterpret,
     select,
+    splat,
     square_root,
     store,
 )
 from facesweep.threads import spans
 
-CORNER_SLOTS = 16
-"""Offsets kept for each feature: twelve for three areas, or sixteen for a local binary pattern."""
 PATCHES_AT_ONCE = 64
 NARROW_PIXELS = 128
 """So many white pixels fit an int16."""
@@ -65,11 +63,9 @@ def planes_of(corners: np.ndarray) -> int:
 
 
 def packed_offsets(corners: np.ndarray, stride: int, width: int) -> tuple[Layout, np.ndarray]:
-    """The layout of a packed window, and where the corners lie in it."""
-    layout = make_layout(planes_of(corners), stride, width, PACKED_RUN)
-    offsets = padded_empty((len(corners), CORNER_SLOTS), np.int32)
-    locate_corners(corners, layout, WINDOWS, offsets)
-    return layout, offsets
+    """The layout of a packed window, and where each of a list of corners lies in it."""
+    layout = make_layout(planes_of(corners), stride, width, multiple=1)
+    return layout, WINDOWS * corner_offsets(corners, layout)
 
 
 def fit_sixteen_bits(features: AreaFeatures) -> np.ndarray:
@@ -80,11 +76,9 @@ def fit_sixteen_bits(features: AreaFeatures) -> np.ndarray:
     )
     (x, y), (other_x, other_y) = (np.moveaxis(points[:, :, corner] - points[:, :, 0], -1, 0) for corner in (1, 2))
     areas, weights = np.abs(x * other_y - y * other_x), features.weights
-    is_closed = (points[:, :, 0] + points[:, :, 3] == points[:, :, 1] + points[:, :, 2]).all(2)
-    is_upright = (planes == SUMS).all(2) & (y == 0) & (other_x == 0) & (x >= 0) & (other_y >= 0)
-    is_tilted = (planes == TILTED).all(2) & (-x == y) & (other_x == other_y) & (y >= 0) & (other_y >= 0)
-    is_plain = ((is_upright | is_tilted) & is_closed | (weights == 0)).all(1) & (weights[:, 0] == -1)
-    is_plain &= np.isin(weights[:, 1:], np.arange(128)).all(1)
+    is_upright = (planes == SUMS).all(2)
+    is_plain = (is_upright | (planes == TILTED).all(2) | (weights == 0)).all(1) & (weights[:, 0] == -1)
+    is_plain &= np.isin(weights[:, 1:], np.arange(128)).all(1) & (points[:, :, 0, 1] <= points[:, :, 3, 1]).all(1)
     # Where a light area lies within the whole, their weights partly cancel.
     is_inside = (points[:, 1:, 0] >= points[:, :1, 0]).all(2) & (points[:, 1:, 3] <= points[:, :1, 3]).all(2)
     inside = areas[:, 1:] * (is_inside & is_upright[:, 1:] & is_upright[:, :1] & (weights[:, 1:] > 0))
@@ -103,23 +97,25 @@ def _area_sum(tables: np.ndarray, origin: int, offsets: np.ndarray, first: int) 
 
 
 @inline
-def weighted_areas(
-    tables: np.ndarray, origin: int, offsets: np.ndarray, first: int, weights: np.ndarray, feature: int
-) -> Vector:
-    """From a wide table, whose corners are at `offsets[first:]`."""
-    value = convert(_area_sum(tables, origin, offsets, first), np.float32) * item(weights, 3 * feature)
-    value += convert(_area_sum(tables, origin, offsets, first + 4), np.float32) * item(weights, 3 * feature + 1)
-    if item(weights, 3 * feature + 2) != 0:
-        value += convert(_area_sum(tables, origin, offsets, first + 8), np.float32) * item(weights, 3 * feature + 2)
-    return value
+def sum_of_pieces(tables: np.ndarray, origin: int, offsets: np.ndarray, first: int, end: int) -> Vector:
+    """int32 from a narrow table, for an area whose pieces' corners are at `offsets[first:end]`."""
+    sums = splat(np.int32(0), WINDOWS)
+    while first < end:
+        sums += convert(reinterpret(_area_sum(tables, origin, offsets, first), np.uint16), np.int32)
+        first += 4
+    return sums
+
+
+@inline
+def weighted(area: Vector, weights: np.ndarray, feature: int, which: int) -> Vector:
+    return convert(area, np.float32) * item(weights, 3 * feature + which)
 
 
 @inline
 def narrow_weighted_areas(
-    tables: np.ndarray, origin: int, offsets: np.ndarray, weights: np.ndarray, feature: int
+    tables: np.ndarray, origin: int, offsets: np.ndarray, first: int, weights: np.ndarray, feature: int
 ) -> Vector:
-    """The same from a narrow table, for a feature that fits sixteen bits. Its weights are int16."""
-    first = feature * CORNER_SLOTS
+    """The value of a feature that fits sixteen bits, whose corners are at `offsets[first:]`. Its weights are int16."""
     value = _area_sum(tables, origin, offsets, first + 4) * item(weights, 3 * feature + 1)
     if item(weights, 3 * feature + 2):
         value += _area_sum(tables, origin, offsets, first + 8) * item(weights, 3 * feature + 2)
@@ -188,15 +184,18 @@ def _evaluate(
         pack_windows(tables, layout, origins, first, height, packed, packed_layout)
         factors = load(normalisers, first, WINDOWS)
         for feature in range(len(weights)):
-            value = weighted_areas(packed, 0, offsets, feature * CORNER_SLOTS, weights, feature) * factors
-            store(values, feature * values.shape[1] + first_column + first, value)
+            value = weighted(_area_sum(packed, 0, offsets, 12 * feature), weights, feature, 0)
+            value += weighted(_area_sum(packed, 0, offsets, 12 * feature + 4), weights, feature, 1)
+            if item(weights, 3 * feature + 2) != 0:
+                value += weighted(_area_sum(packed, 0, offsets, 12 * feature + 8), weights, feature, 2)
+            store(values, feature * values.shape[1] + first_column + first, value * factors)
 
 
 class PatchEvaluator:
     """Gives the variance-normalised values of features on grey patches, exactly as a scan computes them."""
 
     def __init__(self, features: AreaFeatures, width: int) -> None:
-        self._layout, self._offsets = packed_offsets(features.corners, 1, width)
+        self._layout, self._offsets = packed_offsets(features.corners.reshape(-1, 3), 1, width)
         self._weights = features.weights
 
     def __call__(self, patches: np.ndarray) -> np.ndarray:

@@ -9,9 +9,10 @@ With R(x, y) the sum of row y's pixels left of x, the planes hold at (X, Y), sum
     TILTED    RISING(X - 1) - FALLING    rectangles turned by 45 degrees
 
 Entries wrap, which differences survive as long as they fit. The wide table has 32 bits, enough for any window. The
-narrow one has 16, enough for most features, and a register holds twice as many of them.
+narrow one has 16, enough for a small area, and a register holds twice as many of them.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from facesweep.simd import (
     running_sum,
     splat,
     store,
+    subroutine,
     transpose,
 )
 
@@ -38,7 +40,6 @@ SUMS, SQUARES, RISING, FALLING, TILTED = range(5)
 PLANES = 5
 WINDOWS = SHORT_LANES
 """How many are evaluated at once."""
-PACKED_RUN = 8
 
 _wide, _narrow = Scratch(np.int32), Scratch(np.int16)
 _running_rows = Scratch(np.int32)
@@ -55,10 +56,13 @@ class Layout(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """In one layout. The narrow one leaves out the squares."""
+    """In one layout. Each has a bit for every plane that is filled in."""
 
     wide: np.ndarray
     narrow: np.ndarray
+    wide_planes: int
+    narrow_planes: int
+    running_rows: np.ndarray
 
 
 def make_layout(planes: int, stride: int, width: int, multiple: int = LANES) -> Layout:
@@ -75,42 +79,43 @@ def entry_offset(layout: Layout, plane: int, x: int, y: int) -> int:
 
 
 @inline
-def _store_entries(tables: Tables, plane: int, index: int, entries: Vector) -> None:
-    store(tables.wide, index, entries)
-    if plane != SQUARES:
-        store(tables.narrow, index, convert(entries, np.int16))
+def _store_entries(tables: Tables, plane: int, index: int, narrow_start: int, entries: Vector) -> None:
+    if tables.wide_planes >> plane & 1:
+        store(tables.wide, index, entries)
+    if tables.narrow_planes >> plane & 1:
+        store(tables.narrow, narrow_start + index, convert(entries, np.int16))
 
 
 @inline
-def _store_row(tables: Tables, layout: Layout, plane: int, y: int, row: np.ndarray, first: int) -> None:
+def _store_row(tables: Tables, layout: Layout, plane: int, y: int, width: int, first: int, narrow_start: int) -> None:
     if not layout.planes >> plane & 1:
         return
-    start = entry_offset(layout, plane, 0, y)
-    for x in range(0, layout.phase_pitch, LANES):
+    start, row = entry_offset(layout, plane, 0, y), tables.running_rows[plane]
+    for x in range(0, (width >> layout.stride - 1) + 1, LANES):
         if layout.stride == 1:
-            _store_entries(tables, plane, start + x, load(row, first + x, LANES))
+            _store_entries(tables, plane, start + x, narrow_start, load(row, first + x, LANES))
         else:
             both = load(row, first + 2 * x, SHORT_LANES)
-            _store_entries(tables, plane, start + x, every(both, 2, 0))
-            _store_entries(tables, plane, start + layout.phase_pitch + x, every(both, 2, 1))
+            _store_entries(tables, plane, start + x, narrow_start, every(both, 2, 0))
+            _store_entries(tables, plane, start + layout.phase_pitch + x, narrow_start, every(both, 2, 1))
 
 
-@kernel
-def _integrate(pixels: np.ndarray, layout: Layout, rows: np.ndarray, tables: Tables) -> None:
+@subroutine
+def fill_tables(pixels: np.ndarray, height: int, width: int, layout: Layout, tables: Tables, narrow_start: int) -> None:
+    """The wide table is filled from its start. The narrow one may hold several images, one below another."""
+    rows = tables.running_rows
     rows.reshape(-1)[:] = 0
-    height, width = pixels.shape
-    columns = layout.stride * layout.phase_pitch
     has_diagonals = layout.planes >> RISING != 0
     sums, squares, rising, falling, tilted = rows[SUMS], rows[SQUARES], rows[RISING], rows[FALLING], rows[TILTED]
     for y in range(height + 1):
         # The diagonal sums stay in place while the row slides along them.
         rising_start, falling_start = y + 1, height - y
         if layout.planes >> TILTED:
-            for x in range(0, columns, LANES):
+            for x in range(0, width + 1, LANES):
                 store(tilted, x, load(rising, rising_start - 1 + x, LANES) - load(falling, falling_start + x, LANES))
         for plane in range(PLANES):
             first = rising_start if plane == RISING else falling_start if plane == FALLING else 0
-            _store_row(tables, layout, plane, y, rows[plane], first)
+            _store_row(tables, layout, plane, y, width, first, narrow_start)
         if y == height:
             break
         sum_so_far = square_so_far = splat(np.int32(0), LANES)
@@ -130,13 +135,28 @@ def _integrate(pixels: np.ndarray, layout: Layout, rows: np.ndarray, tables: Tab
                 store(falling, falling_start + x, load(falling, falling_start + x, LANES) + before)
 
 
+def empty_tables(layout: Layout, heights: Sequence[int], wide_planes: int, narrow_planes: int) -> Tables:
+    """Room for images of these heights, valid until this thread's next call."""
+    tallest = max(heights)
+    diagonal_travel = tallest + LANES - tallest % LANES if layout.planes >> RISING else 0
+    return Tables(
+        _wide((tallest + 1) * layout.row_pitch),
+        _narrow((sum(heights) + len(heights)) * layout.row_pitch),
+        wide_planes,
+        narrow_planes,
+        _running_rows(PLANES, layout.stride * layout.phase_pitch + diagonal_travel + LANES),
+    )
+
+
+@kernel
+def _integrate(pixels: np.ndarray, layout: Layout, tables: Tables) -> None:
+    fill_tables(pixels, pixels.shape[0], pixels.shape[1], layout, tables, 0)
+
+
 def integrate(pixels: np.ndarray, layout: Layout) -> Tables:
-    """The tables of padded grey pixels, valid until this thread's next call."""
-    height = len(pixels)
-    diagonal_travel = height + LANES - height % LANES if layout.planes >> RISING else 0
-    rows = _running_rows(PLANES, layout.stride * layout.phase_pitch + diagonal_travel + LANES)
-    tables = Tables(_wide((height + 1) * layout.row_pitch), _narrow((height + 1) * layout.row_pitch))
-    _integrate(pixels, layout, rows, tables)
+    """Both tables of padded grey pixels, valid until this thread's next call."""
+    tables = empty_tables(layout, [len(pixels)], layout.planes, layout.planes)
+    _integrate(pixels, layout, tables)
     return tables
 
 
@@ -150,21 +170,27 @@ def pack_windows(
     packed: np.ndarray,
     packed_layout: Layout,
 ) -> None:
-    """Copy the tables of the windows at `origins[first:]` so that each has a lane, wherever they lie in the image."""
-    for plane in range(PLANES):
-        if packed_layout.planes >> plane & 1:
-            for phase in range(layout.stride):
-                source, target = entry_offset(layout, plane, phase, 0), entry_offset(packed_layout, plane, phase, 0)
-                for _ in range(height + 1):
+    """Copy the tables of the windows at `origins[first:]` so that each has a lane, wherever they lie in the image.
+
+    A line's last run overshoots, so lines are written in order, and `packed` is padded.
+    """
+    for y in range(height + 1):
+        for plane in range(PLANES):
+            if packed_layout.planes >> plane & 1:
+                for phase in range(layout.stride):
+                    source, target = entry_offset(layout, plane, phase, y), entry_offset(packed_layout, plane, phase, y)
                     for x in range(0, packed_layout.phase_pitch, 16 // packed.itemsize):
                         transpose(tables, source + x, origins, first, packed, (target + x) * WINDOWS, WINDOWS, WINDOWS)
-                    source, target = source + layout.row_pitch, target + packed_layout.row_pitch
 
 
 @kernel
-def locate_corners(corners: np.ndarray, layout: Layout, spacing: int, offsets: np.ndarray) -> None:
-    """Fill `offsets` from as many rows of (plane, x, y) corners."""
-    for feature in range(len(offsets)):
-        for corner in range(corners.shape[1]):
-            plane, x, y = corners[feature, corner, 0], corners[feature, corner, 1], corners[feature, corner, 2]
-            offsets[feature, corner] = spacing * entry_offset(layout, plane, x, y)
+def _locate_corners(corners: np.ndarray, layout: Layout, offsets: np.ndarray) -> None:
+    for index in range(len(offsets)):
+        offsets[index] = entry_offset(layout, corners[index, 0], corners[index, 1], corners[index, 2])
+
+
+def corner_offsets(corners: np.ndarray, layout: Layout) -> np.ndarray:
+    """Where each row of plane, x and y lies."""
+    offsets = np.empty(len(corners), np.int32)
+    _locate_corners(corners, layout, offsets)
+    return offsets

@@ -1,26 +1,22 @@
 """The attentional cascade: stages of small trees on Haar features, triangles or local binary patterns."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate
 from typing import ClassVar
 
 import numpy as np
 
-from facesweep.features.lbp import cells_fit_sixteen_bits
-from facesweep.features.sums import (
-    CORNER_SLOTS,
-    PATCHES_AT_ONCE,
-    AreaFeatures,
-    fit_sixteen_bits,
-    integrate_patches,
-    packed_offsets,
-)
-from facesweep.features.tables import PLANES, SQUARES, WINDOWS, Layout, integrate, locate_corners, make_layout
+from facesweep.features.lbp import are_grids, cell_areas, cells_fit_sixteen_bits
+from facesweep.features.pieces import are_whole, cut_up
+from facesweep.features.sums import PATCHES_AT_ONCE, AreaFeatures, fit_sixteen_bits, integrate_patches, packed_offsets
+from facesweep.features.tables import PLANES, SQUARES, SUMS, WINDOWS, Layout, corner_offsets, empty_tables, make_layout
 from facesweep.methods.base import LOWEST_MARGIN, WindowModel
-from facesweep.methods.cascade_scan import QUEUE_LENGTH, Program, Queues, scan_tables, score_patches
+from facesweep.methods.cascade_scan import QUEUE_LENGTH, Program, Queues, scan_images, score_patches
 from facesweep.methods.checks import require, require_array, require_ends, require_summable
+from facesweep.methods.fixed_point import FixedPoint
+from facesweep.scan.stacks import Stack
 from facesweep.simd import Scratch
 from facesweep.threads import spans
 
@@ -29,21 +25,9 @@ _MARK = 0x7FC0_0000  # a NaN's bits, which no leaf has
 _DENSE_NODES = 250
 _ENTRIES_PER_NODE = 5
 """Packing so many costs as much as a node does."""
-_counts, _origins, _normalisers, _margins = map(Scratch, (np.int64, np.int32, np.float32, np.float64))
-_lane_corners, _packed_tables = Scratch(np.int32), Scratch(np.int16)
+_counts, _packed_tables = Scratch(np.int64), Scratch(np.int16)
+_queue_columns = [Scratch(dtype) for dtype in (np.int32, np.float32, np.int32, np.int32)]
 _LAYOUTS_KEPT = 128
-
-
-def _as_gains(leaves: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For runs of stumps. A gain's coarse part is on a grid where no sum of a run's is rounded."""
-    lefts, rights = leaves.astype(np.float64).T
-    right_sums, gains = np.zeros(len(starts)), np.zeros((len(leaves), 2), np.float32)
-    for stage, run in enumerate(map(slice, starts, ends)):
-        exact = lefts[run] - rights[run]
-        grid = 2.0 ** (math.frexp(np.abs(exact).sum())[1] - 23)
-        coarse = np.rint(exact / grid) * grid
-        right_sums[stage], gains[run, 0], gains[run, 1] = rights[run].sum(), coarse, exact - coarse
-    return right_sums, gains
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -91,6 +75,9 @@ class Cascade(WindowModel):
         limits = (PLANES - 1, self.window.width, self.window.height)
         outside = ((self.corners < 0) | (self.corners > limits)).any((1, 2))
         require(not outside.any(), f"a rectangle of node {outside.argmax() if nodes else 0} lies outside the window")
+        areas = self.corners.reshape(nodes, self.corners.shape[1] // 4, 4, 3)
+        is_whole = are_grids(self.corners) if len(self.subsets) else np.all(are_whole(areas), 1)
+        require(is_whole.all(), f"the corners of node {is_whole.argmin() if nodes else 0} make no feature")
         places, sizes = self._places_in_trees()
         forward = (self.children > places[:, None]) & (self.children < sizes[:, None])
         require((forward | (self.children == 0)).all(), "a child is not a later node of its tree")
@@ -115,25 +102,61 @@ class Cascade(WindowModel):
             return cells_fit_sixteen_bits(self.corners)
         return fit_sixteen_bits(AreaFeatures(self.corners, self.weights))
 
+    def _stage_sums(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self.stage_starts[:-1], dtype=float)
+
+    def _for_nodes(self, values: np.ndarray) -> np.ndarray:
+        """Each node's stage's value."""
+        return values.repeat(np.diff(self.stage_starts))
+
+    @cached_property
+    def _fixed_point(self) -> FixedPoint:
+        greatest = self._stage_sums(np.abs(np.where(self.children, 0, self.leaves)).max(1))
+        if self.cumulative:
+            return FixedPoint.for_sums(np.full_like(greatest, greatest.sum()), len(self.leaves) + len(greatest))
+        return FixedPoint.for_sums(greatest, int(np.diff(self.stage_starts).max(initial=0)) + 1)
+
+    @cached_property
+    def _leaves_in_units(self) -> np.ndarray:
+        return np.where(self.children, 0, self.leaves) / self._for_nodes(self._fixed_point.units)[:, None]
+
+    @cached_property
+    def _runs(self) -> np.ndarray:
+        """Each node's run within its stage, as `Program.run_starts` has them."""
+        lefts, rights = self._leaves_in_units.T
+        has_fraction = (lefts - rights) % 1 != 0
+        is_plain = self._is_narrow & (self._places_in_trees()[1] == 1) & ~(has_fraction & bool(len(self.subsets)))
+        return np.where(is_plain, has_fraction, 2)
+
     @cached_property
     def _node_order(self) -> tuple[np.ndarray, np.ndarray]:
-        """The nodes as the kernel meets them, and where each stage's narrow Haar stumps end."""
-        is_plain = self._is_narrow & (self._places_in_trees()[1] == 1) & (not len(self.subsets))
-        stages = np.arange(len(self.stage_ends)).repeat(np.diff(self.stage_starts))
-        order = np.lexsort((self.weights[:, 2] * is_plain != 0, ~is_plain, stages))
-        return order, self.stage_starts[:-1] + np.bincount(stages[is_plain], minlength=len(self.stage_ends))
+        """The nodes as the kernel meets them, and where each run starts. Stumps of three areas are kept together."""
+        runs = self._for_nodes(3 * np.arange(len(self.stage_ends))) + self._runs
+        order = np.lexsort(((self.weights[:, 2] != 0) & (self._runs < 2), runs))
+        return order, runs[order].searchsorted(np.arange(3 * len(self.stage_ends) + 1))
+
+    @cached_property
+    def _listed_corners(self) -> tuple[np.ndarray, np.ndarray]:
+        """The corners that the kernel reads, in its order, and where each node's three areas start among them."""
+        order = self._node_order[0]
+        corners, is_narrow, has_third = self.corners[order], self._is_narrow[order], self.weights[order, 2] != 0
+        counts = np.zeros((len(order), 3), int)
+        if len(self.subsets):
+            pieces, piece_counts = cut_up(cell_areas(corners[~is_narrow]))
+            counts[:, 0], counts[~is_narrow, 0] = 16, 4 * piece_counts.sum(1)
+        else:
+            pieces, piece_counts = cut_up(corners[~is_narrow].reshape(-1, 3, 4, 3))
+            counts[:, 0], counts[~is_narrow] = 8 + 4 * has_third, 4 * piece_counts
+        listed, is_own = np.empty((counts.sum(), 3), np.int16), is_narrow.repeat(counts.sum(1))
+        listed[is_own] = corners[is_narrow[:, None] & (np.arange(corners.shape[1]) < counts[:, :1])]
+        listed[~is_own] = pieces.reshape(-1, 3)
+        return listed, np.append(0, counts.cumsum()).astype(np.int32)
 
     @cached_property
     def _dense_offsets(self) -> Callable[[Layout], np.ndarray]:
-        corners = self.corners[self._node_order[0][: self.stage_starts[self._dense_stages]]]
-
-        @lru_cache(_LAYOUTS_KEPT)
-        def locate(layout: Layout) -> np.ndarray:
-            offsets = np.empty((len(corners), CORNER_SLOTS), np.int32)
-            locate_corners(corners, layout, 1, offsets)
-            return offsets.reshape(-1)
-
-        return locate
+        corners, starts = self._listed_corners
+        count = starts[3 * self.stage_starts[self._dense_stages]]
+        return lru_cache(_LAYOUTS_KEPT)(partial(corner_offsets, corners[:count]))
 
     def _fewest_alive(self, packed_entries: int) -> np.ndarray:
         """For each stage, the number of live windows below which packing them anew is cheaper than going on."""
@@ -153,78 +176,90 @@ class Cascade(WindowModel):
 
     def _program(self, stride: int) -> tuple[Program, Layout]:
         if stride not in self._programs:
-            places, sizes = self._places_in_trees()
-            outcomes = np.where(self.children > 0, _MARK + self.children, self.leaves.view(np.int32))
+            fixed_point, leaves, (places, sizes) = self._fixed_point, self._leaves_in_units, self._places_in_trees()
+            outcomes = np.where(self.children > 0, _MARK + self.children, leaves.astype(np.float32).view(np.int32))
             steps = np.column_stack([np.where(places, _MARK + places, 0), outcomes, places == sizes - 1])
-            order, plain_ends = self._node_order
-            corners, weights, is_narrow = self.corners[order], self.weights[order], self._is_narrow[order]
+            order, run_starts = self._node_order
+            weights, is_narrow = self.weights[order], self._is_narrow[order]
+            corners, corner_starts = self._listed_corners
             layout, offsets = packed_offsets(corners, stride, self.window.width)
             program = Program(
                 self.window.width,
                 self.window.height,
                 float(self.flatness),
                 bool(self.cumulative),
-                plain_ends,
-                *_as_gains(self.leaves[order], self.stage_starts[:-1], plain_ends),
+                True if len(self.subsets) else None,
+                fixed_point.fraction_bits,
+                run_starts,
+                fixed_point.split(self._stage_sums(leaves[:, 1] * (self._runs < 2))),
+                fixed_point.split(leaves[order, 0] - leaves[order, 1]),
                 is_narrow.view(np.uint8),
-                corners,
+                corner_starts,
                 np.where(is_narrow[:, None], weights, 0).astype(np.int16, order="C"),
                 weights,
-                self.thresholds[order],
-                self.subsets.view(np.uint8),  # patterns keep their order
+                self.thresholds[order] * (not len(self.subsets)),
+                (self.subsets[order] if len(self.subsets) else self.subsets).view(np.uint8),
                 steps[order].astype(np.int32, order="C"),
-                self.stage_starts,
-                self.stage_thresholds,
+                fixed_point.split_thresholds(self.stage_thresholds),
                 self._fewest_alive((self.window.height + 1) * layout.planes.bit_count() * stride * layout.phase_pitch),
-                offsets.reshape(-1),
-                np.arange(CORNER_SLOTS, dtype=np.int32) * WINDOWS,
+                offsets,
             )
             self._programs[stride] = program, layout
         return self._programs[stride]
 
     def _workspace(self, windows: int, packed_layout: Layout) -> tuple[Queues, np.ndarray]:
         counts = _counts(len(self.stage_starts))
-        counts.fill(0)
-        size = len(counts) * QUEUE_LENGTH + windows
-        columns = [scratch(size + QUEUE_LENGTH) for scratch in (_origins, _normalisers, _margins)]
-        lanes = [*(column[size:] for column in columns), _lane_corners(CORNER_SLOTS * WINDOWS)]
-        queues = Queues(counts, *columns, *lanes)
+        size = (len(counts) + 1 + windows // QUEUE_LENGTH) * QUEUE_LENGTH  # so that the lanes are aligned
+        columns = [scratch(size + QUEUE_LENGTH) for scratch in _queue_columns]
+        queues = Queues(counts, *columns, *(column[size:] for column in columns))
         return queues, _packed_tables((self.window.height + 1) * packed_layout.row_pitch * WINDOWS)
 
     def _hits(self, queues: Queues, layout: Layout) -> np.ndarray:
+        """Rows of x, y in the narrow table and sum, from the top down: the queues' order depends on the processor."""
         if not queues.counts[-1]:
             return np.empty((0, 3))
         first = len(self.stage_ends) * QUEUE_LENGTH
-        found = slice(first, first + queues.counts[-1])
-        hits = np.empty((queues.counts[-1], 3))
+        found = first + queues.origins[first : first + queues.counts[-1]].argsort()
+        hits = np.empty((len(found), 3))
         hits[:, 1], hits[:, 0] = np.divmod(queues.origins[found], layout.row_pitch)
         hits[:, 0] *= layout.stride
-        hits[:, 2] = queues.margins[found]
+        hits[:, 2] = self._fixed_point.last_sums(queues.wholes[found], queues.fractions[found])
         return hits
 
-    def scan_at(self, pixels: np.ndarray, stride: int, skip_after_miss: bool = False) -> np.ndarray:
-        """As `scan`, with the last stage's sum as the margin.
+    def scan_at(self, stack: Stack, stride: int, skip_after_miss: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """As `scan_stack`, with the last stage's sum as the margin.
 
         `skip_after_miss` passes over the window to the right of one that the first stage drops.
         """
         program, packed_layout = self._program(stride)
-        height, width = pixels.shape
-        columns, rows = (width - program.width) // stride + 1, (height - program.height) // stride + 1
-        layout = make_layout(packed_layout.planes | (not len(self.subsets)) << SQUARES, stride, width)
+        heights, widths = zip(*stack.shapes, strict=True)
+        wide_planes = 0 if len(self.subsets) else 1 << SUMS | 1 << SQUARES  # for the windows' variance
+        layout = make_layout(packed_layout.planes | wide_planes, stride, max(widths))
+        tables = empty_tables(layout, heights, wide_planes, packed_layout.planes)
         offsets = self._dense_offsets(layout)
-        queues, packed = self._workspace(columns * rows, packed_layout)
-        tables = (integrate(pixels, layout), layout, packed, packed_layout)
-        scan_tables(program, queues, *tables, offsets, self._dense_stages, columns, rows, skip_after_miss)
-        return self._hits(queues, layout)
+        queues, packed = self._workspace(stack.pixels.size // stride**2, packed_layout)
+        images = stack.pixels, np.array(stack.shapes, np.int64), skip_after_miss
+        scan_images(program, queues, tables, layout, packed, packed_layout, offsets, self._dense_stages, *images)
+        hits = self._hits(queues, layout)
+        if not len(hits):
+            return hits, np.empty(0, int)
+        tops = np.array([0, *accumulate(height + 1 for height in heights)])
+        numbers = tops.searchsorted(hits[:, 1], "right") - 1
+        hits[:, 1] -= tops[numbers]
+        return hits, numbers
 
     def _as_margins(self, sums: np.ndarray) -> np.ndarray:
         # Where each stage starts from zero, the last one's sum says little: the number of neighbours ranks better.
         return sums if self.cumulative else np.zeros_like(sums)
 
-    def scan(self, pixels: np.ndarray) -> np.ndarray:
-        hits = self.scan_at(pixels, self.window.stride)
+    def scan_stack(self, stack: Stack) -> tuple[np.ndarray, np.ndarray]:
+        """What `scan` gives for each image in turn, and the number of each row's image."""
+        hits, numbers = self.scan_at(stack, self.window.stride)
         hits[:, 2] = self._as_margins(hits[:, 2])
-        return hits
+        return hits, numbers
+
+    def scan(self, pixels: np.ndarray) -> np.ndarray:
+        return self.scan_stack(Stack(pixels.reshape(-1), [pixels.shape]))[0]
 
     def lenient(self) -> "Cascade":
         if not self.cumulative:

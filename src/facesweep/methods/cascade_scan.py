@@ -4,28 +4,29 @@ Neighbouring windows go through the first stages together, straight from the tab
 survivors wait in their next stage's queue. A full queue is packed, a window to a lane, and goes on in the same way.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from facesweep.features.lbp import pattern_in_subset
-from facesweep.features.sums import CORNER_SLOTS, narrow_weighted_areas, normaliser, patch_normalisers, weighted_areas
-from facesweep.features.tables import WINDOWS, Layout, Tables, entry_offset, pack_windows
+from facesweep.features.lbp import large_cells, pattern_in_subset, small_cells
+from facesweep.features.sums import narrow_weighted_areas, normaliser, patch_normalisers, sum_of_pieces, weighted
+from facesweep.features.tables import WINDOWS, Layout, Tables, fill_tables, pack_windows
+from facesweep.methods.fixed_point import Sums, add_floats, reaching
 from facesweep.simd import (
     Vector,
     bits,
-    convert,
     count_bits,
-    gather,
     inline,
     item,
     kernel,
+    lane_numbers,
     load,
     lowest_bit,
     reinterpret,
     select,
     splat,
     store,
+    subroutine,
 )
 
 QUEUE_LENGTH = 2 * WINDOWS
@@ -39,14 +40,21 @@ class Program(NamedTuple):
     height: int
     flatness: float
     cumulative: bool
-    plain_ends: np.ndarray
-    """Each stage starts with its narrow Haar stumps, which have a loop of their own, free of the others' branches."""
+    has_patterns: Literal[True] | None
+    """None is a type of its own, so areas get a kernel in which no pattern's code competes for the registers."""
+    fraction_bits: int
+    run_starts: np.ndarray
+    """For each stage, the first node of each of its runs: stumps, stumps whose gain has a fraction, and the rest.
+
+    Those stumps are narrow. They have loops of their own, free of the others' branches.
+    """
     right_sums: np.ndarray
     left_gains: np.ndarray
-    """Their right leaves' sum, and what going left adds: two float32, which add up as a float64 would but faster."""
+    """In fixed point: the sum of a stage's stumps' right leaves, and what going left adds."""
     is_narrow: np.ndarray
-    """For each node, whether the narrow table will do."""
-    corners: np.ndarray
+    """For each node, whether its feature fits sixteen bits as it is. The others' areas are cut into pieces."""
+    corner_starts: np.ndarray
+    """For each node, where the corners of its three areas start in a list of offsets."""
     narrow_weights: np.ndarray
     weights: np.ndarray
     thresholds: np.ndarray
@@ -54,14 +62,12 @@ class Program(NamedTuple):
     steps: np.ndarray
     """For each node: its mark, the outcomes left and right, and whether it ends its tree.
 
-    A window's place in a tree is one int32: a node's mark, which is a NaN's bits, or the bits of a leaf's value.
+    A window's place in a tree is one int32: a node's mark, which is a NaN's bits, or a leaf's float32 units.
     """
-    stage_starts: np.ndarray
     stage_thresholds: np.ndarray
     fewest_alive: np.ndarray
     """For each stage: a vector with fewer live windows than this puts them in the stage's queue."""
     packed_offsets: np.ndarray
-    gathered_offsets: np.ndarray
 
 
 class Queues(NamedTuple):
@@ -70,11 +76,13 @@ class Queues(NamedTuple):
     counts: np.ndarray
     origins: np.ndarray
     normalisers: np.ndarray
-    margins: np.ndarray
+    wholes: np.ndarray
+    fractions: np.ndarray
     lane_origins: np.ndarray
+    """These hold the vector that is under way. In registers it would crowd out a stage's own numbers."""
     lane_normalisers: np.ndarray
-    lane_margins: np.ndarray
-    lane_corners: np.ndarray
+    lane_wholes: np.ndarray
+    lane_fractions: np.ndarray
 
 
 @inline
@@ -92,87 +100,111 @@ def _after_misses(missed: int, carry: int) -> int:
 class _Source(NamedTuple):
     """Where a vector of windows is read from."""
 
-    wide: np.ndarray
-    layout: Layout
-    narrow: np.ndarray
+    table: np.ndarray
     origin: int
     offsets: np.ndarray
-    is_packed: bool
-    """That is done to the narrow table alone."""
 
 
 @inline
-def _gather_corners(program: Program, node: int, source: _Source, queues: Queues) -> None:
-    corners = program.corners[node]
-    for corner in range(len(corners) if len(program.subsets) or program.weights[node, 2] else 8):
-        offset = entry_offset(source.layout, corners[corner, 0], corners[corner, 1], corners[corner, 2])
-        store(queues.lane_corners, corner * WINDOWS, gather(source.wide, offset, queues.lane_origins, 0, WINDOWS, 1))
+def _narrow_value(program: Program, node: int, source: _Source) -> Vector:
+    first = item(program.corner_starts, 3 * node)
+    return narrow_weighted_areas(source.table, source.origin, source.offsets, first, program.narrow_weights, node)
 
 
 @inline
-def _is_below(program: Program, node: int, source: _Source, factors: Vector) -> Vector:
-    value = narrow_weighted_areas(source.narrow, source.origin, source.offsets, program.narrow_weights, node)
-    return value * factors < item(program.thresholds, node)
+def _narrow_in_subset(program: Program, node: int, source: _Source) -> Vector:
+    cells = small_cells(source.table, source.origin, source.offsets, item(program.corner_starts, 3 * node))
+    return pattern_in_subset(cells, program.subsets, node)
 
 
 @inline
-def _goes_left(program: Program, node: int, source: _Source, queues: Queues, factors: Vector) -> Vector:
-    origin, offsets, first = source.origin, source.offsets, node * CORNER_SLOTS
+def _weighted_pieces(program: Program, node: int, area: int, source: _Source) -> Vector:
+    first, end = item(program.corner_starts, 3 * node + area), item(program.corner_starts, 3 * node + area + 1)
+    return weighted(sum_of_pieces(source.table, source.origin, source.offsets, first, end), program.weights, node, area)
+
+
+@inline
+def _value(program: Program, node: int, source: _Source) -> Vector:
+    """Of any feature, before normalising. A pattern's is −1 if it is in the subset, and otherwise 0."""
+    if program.has_patterns is not None:
+        if item(program.is_narrow, node):
+            return select(_narrow_in_subset(program, node, source), np.float32(-1), np.float32(0))
+        first, end = item(program.corner_starts, 3 * node), item(program.corner_starts, 3 * node + 3)
+        cells = large_cells(source.table, source.origin, source.offsets, first, end)
+        return select(pattern_in_subset(cells, program.subsets, node), np.float32(-1), np.float32(0))
     if item(program.is_narrow, node):
-        if len(program.subsets):
-            return pattern_in_subset(source.narrow, origin, offsets, first, program.subsets, node)
-        return _is_below(program, node, source, factors)
-    wide = source.wide
-    if source.is_packed:
-        _gather_corners(program, node, source, queues)
-        wide, offsets, first = queues.lane_corners, program.gathered_offsets, 0
-    if len(program.subsets):
-        return pattern_in_subset(wide, origin, offsets, first, program.subsets, node)
-    return weighted_areas(wide, origin, offsets, first, program.weights, node) * factors < item(
-        program.thresholds, node
-    )
+        return _narrow_value(program, node, source)
+    value = _weighted_pieces(program, node, 0, source) + _weighted_pieces(program, node, 1, source)
+    if item(program.weights, 3 * node + 2) != 0:
+        value += _weighted_pieces(program, node, 2, source)
+    return value
 
 
 @inline
-def _as_leaves(places: Vector) -> Vector:
-    return convert(reinterpret(places, np.float32), np.float64)
+def _gains(program: Program, node: int, part: int, goes_left: Vector) -> Vector:
+    return select(goes_left, item(program.left_gains, 2 * node + part), np.int32(0))
 
 
 @inline
-def _run_stage(program: Program, stage: int, source: _Source, queues: Queues, factors: Vector, sums: Vector) -> Vector:
-    steps, places = program.steps, splat(np.int32(0), WINDOWS)
-    first, middle, end = (
-        item(program.stage_starts, stage),
-        item(program.plain_ends, stage),
-        item(program.stage_starts, stage + 1),
-    )
-    coarse = fine = splat(np.float32(0), WINDOWS)
-    for node in range(first, middle):
-        goes_left = _is_below(program, node, source, factors)
-        coarse += select(goes_left, item(program.left_gains, 2 * node), np.float32(0))
-        fine += select(goes_left, item(program.left_gains, 2 * node + 1), np.float32(0))
-    sums += convert(coarse, np.float64) + convert(fine, np.float64) + item(program.right_sums, stage)
-    for node in range(middle, end):
-        goes_left = _goes_left(program, node, source, queues, factors)
+def _sum_stage(program: Program, stage: int, source: _Source, factors: Vector) -> Sums:
+    first, middle = item(program.run_starts, 3 * stage), item(program.run_starts, 3 * stage + 1)
+    rest, end = item(program.run_starts, 3 * stage + 2), item(program.run_starts, 3 * stage + 3)
+    wholes = splat(item(program.right_sums, 2 * stage), WINDOWS)
+    if program.has_patterns is not None:
+        for node in range(first, middle):
+            wholes += _gains(program, node, 0, _narrow_in_subset(program, node, source))
+    else:
+        for node in range(first, middle):
+            goes_left = _narrow_value(program, node, source) * factors < item(program.thresholds, node)
+            wholes += _gains(program, node, 0, goes_left)
+    fractions = splat(item(program.right_sums, 2 * stage + 1), WINDOWS)
+    for node in range(middle, rest):
+        goes_left = _narrow_value(program, node, source) * factors < item(program.thresholds, node)
+        wholes += _gains(program, node, 0, goes_left)
+        fractions += _gains(program, node, 1, goes_left)
+    sums, steps, places = (wholes, fractions), program.steps, splat(np.int32(0), WINDOWS)
+    for node in range(rest, end):
+        goes_left = _value(program, node, source) * factors < item(program.thresholds, node)
         outcomes = select(goes_left, item(steps, 4 * node + 1), item(steps, 4 * node + 2))
-        places = select(places == item(steps, 4 * node), outcomes, places)
+        places = select(places == item(steps, 4 * node), outcomes, places) if item(steps, 4 * node) else outcomes
         if item(steps, 4 * node + 3):
-            sums, places = sums + _as_leaves(places), splat(np.int32(0), WINDOWS)
+            sums = add_floats(sums, reinterpret(places, np.float32), program.fraction_bits)
     return sums
 
 
 @inline
-def _enqueue(queues: Queues, stage: int, alive: int) -> None:
-    while alive:
-        lane, slot = lowest_bit(alive), stage * QUEUE_LENGTH + queues.counts[stage]
-        queues.origins[slot] = queues.lane_origins[lane]
-        queues.normalisers[slot] = queues.lane_normalisers[lane]
-        queues.margins[slot] = queues.lane_margins[lane]
-        queues.counts[stage] += 1
-        alive &= alive - 1
+def _run_stage(program: Program, stage: int, source: _Source, queues: Queues) -> int:
+    """Update the lanes' sums, and give a bit for each window that passes."""
+    wholes, fractions = _sum_stage(program, stage, source, load(queues.lane_normalisers, 0, WINDOWS))
+    if program.cumulative and stage:
+        wholes += load(queues.lane_wholes, 0, WINDOWS)
+        fractions += load(queues.lane_fractions, 0, WINDOWS)
+    store(queues.lane_wholes, 0, wholes)
+    store(queues.lane_fractions, 0, fractions)
+    return reaching((wholes, fractions), program.stage_thresholds, stage, program.fraction_bits)
 
 
 @inline
+def _clear(queues: Queues) -> None:
+    """Patterns keep this normaliser, and a cascade with no stages these sums."""
+    queues.counts[:] = 0
+    queues.lane_normalisers[:], queues.lane_wholes[:], queues.lane_fractions[:] = 1, 0, 0
+
+
+@inline
+def _enqueue(queues: Queues, stage: int, alive: int) -> None:
+    slot = stage * QUEUE_LENGTH + queues.counts[stage]
+    queues.counts[stage] += count_bits(alive)
+    while alive:
+        lane = lowest_bit(alive)
+        store(queues.origins, slot, load(queues.lane_origins, lane, 1))
+        store(queues.normalisers, slot, load(queues.lane_normalisers, lane, 1))
+        store(queues.wholes, slot, load(queues.lane_wholes, lane, 1))
+        store(queues.fractions, slot, load(queues.lane_fractions, lane, 1))
+        alive, slot = alive & alive - 1, slot + 1
+
+
+@subroutine
 def _drain(
     program: Program,
     queues: Queues,
@@ -193,36 +225,49 @@ def _drain(
             continue
         queues.counts[waiting_at] -= count
         first = waiting_at * QUEUE_LENGTH + queues.counts[waiting_at]
-        for lane in range(WINDOWS):
-            queues.lane_origins[lane] = queues.origins[first + min(lane, count - 1)]
+        origins = select(lane_numbers(WINDOWS) < count, load(queues.origins, first, WINDOWS), queues.origins[first])
+        store(queues.lane_origins, 0, origins)
         pack_windows(tables.narrow, layout, queues.lane_origins, 0, program.height, packed, packed_layout)
-        factors, sums = load(queues.normalisers, first, WINDOWS), load(queues.margins, first, WINDOWS)
+        store(queues.lane_normalisers, 0, load(queues.normalisers, first, WINDOWS))
+        store(queues.lane_wholes, 0, load(queues.wholes, first, WINDOWS))
+        store(queues.lane_fractions, 0, load(queues.fractions, first, WINDOWS))
         alive, stage = (1 << count) - 1, waiting_at
         while True:
-            so_far = sums if program.cumulative else splat(0.0, WINDOWS)
-            sums = _run_stage(
-                program,
-                stage,
-                _Source(tables.wide, layout, packed, 0, program.packed_offsets, True),
-                queues,
-                factors,
-                so_far,
-            )
-            alive &= bits(sums >= item(program.stage_thresholds, stage))
+            alive &= _run_stage(program, stage, _Source(packed, 0, program.packed_offsets), queues)
             stage += 1
             # The last few windows of all go on where they are, unless others wait here to join them.
             goes_on_alone = stage < stages and alive != 0 and fewest == 1 and queues.counts[stage] == 0
             if count_bits(alive) < item(program.fewest_alive, stage) and not goes_on_alone:
                 break
-        store(queues.lane_normalisers, 0, factors)
-        store(queues.lane_margins, 0, sums)
         _enqueue(queues, stage, alive)
         # A queue is served as soon as it is full, so that it always has room for another vector.
         waiting_at = stage if stage < stages and queues.counts[stage] >= WINDOWS else first_stage
 
 
+@inline
+def _start_windows(
+    program: Program, queues: Queues, source: _Source, dense_stages: int, alive: int, skips: int
+) -> tuple[int, int]:
+    """Take neighbouring windows as far as a queue. Gives its stage, and `skips` for the next vector of the row.
+
+    That is 1 if its first window is to be passed over, 0 if not, and −1 if no window ever is.
+    """
+    stage, next_skips = 0, min(skips, 0)
+    while stage < dense_stages and count_bits(alive) >= item(program.fewest_alive, stage):
+        passed = _run_stage(program, stage, source, queues)
+        if stage == 0 and skips >= 0:
+            skipped = _after_misses(alive & ~passed, skips)
+            alive, next_skips = alive & ~skipped, skipped >> WINDOWS
+        alive &= passed
+        stage += 1
+    if alive:
+        store(queues.lane_origins, 0, lane_numbers(WINDOWS) + source.origin)
+        _enqueue(queues, stage, alive)
+    return stage, next_skips
+
+
 @kernel
-def scan_tables(
+def scan_images(
     program: Program,
     queues: Queues,
     tables: Tables,
@@ -231,51 +276,41 @@ def scan_tables(
     packed_layout: Layout,
     offsets: np.ndarray,
     dense_stages: int,
-    columns: int,
-    rows: int,
+    pixels: np.ndarray,
+    shapes: np.ndarray,
     skip_after_miss: bool,
 ) -> None:
-    """Put the windows that pass into the last queue. `offsets` locate the corners of the first `dense_stages`."""
-    vectors = (columns + WINDOWS - 1) // WINDOWS
-    skip_carry = 0
-    for job in range(rows * vectors + 1):
-        stage, fewest = 0, 1  # after the last vector, the queues are emptied
-        if job < rows * vectors:
-            row, column = job // vectors, job % vectors * WINDOWS
-            origin = row * layout.stride * layout.row_pitch + column
-            alive = (1 << min(WINDOWS, columns - column)) - 1
-            factors, sums = splat(np.float32(1), WINDOWS), splat(0.0, WINDOWS)
-            if not len(program.subsets):
-                factors = normaliser(tables.wide, layout, origin, program.width, program.height, program.flatness)
-                alive &= bits(factors > 0)
-            skipped, skip_carry = skip_carry if column else 0, 0
-            while stage < dense_stages and count_bits(alive) >= item(program.fewest_alive, stage):
-                so_far = sums if program.cumulative else splat(0.0, WINDOWS)
-                sums = _run_stage(
-                    program,
-                    stage,
-                    _Source(tables.wide, layout, tables.narrow, origin, offsets, False),
-                    queues,
-                    factors,
-                    so_far,
-                )
-                passed = bits(sums >= item(program.stage_thresholds, stage))
-                if skip_after_miss and stage == 0:
-                    skipped = _after_misses(alive & ~passed, skipped)
-                    alive, skip_carry = alive & ~skipped, skipped >> WINDOWS
-                alive &= passed
-                stage += 1
-            if not alive:
-                continue
-            for lane in range(WINDOWS):
-                queues.lane_origins[lane] = origin + lane
-            store(queues.lane_normalisers, 0, factors)
-            store(queues.lane_margins, 0, sums)
-            _enqueue(queues, stage, alive)
-            if queues.counts[stage] < WINDOWS:
-                continue
-            fewest = WINDOWS
-        _drain(program, queues, stage, fewest, tables, layout, packed, packed_layout)
+    """Put the windows that pass into the last queue. `offsets` locate the corners of the first `dense_stages`.
+
+    The images lie end to end in `pixels`. They share the queues, so only the last one ends with part-filled vectors.
+    """
+    _clear(queues)
+    narrow_start = 0
+    for image in range(len(shapes)):
+        height, width = shapes[image, 0], shapes[image, 1]
+        fill_tables(pixels, height, width, layout, tables, narrow_start)
+        columns = (width - program.width) // layout.stride + 1
+        last_y = height - program.height if columns > 0 else -1
+        column = y = skips = 0
+        while y <= last_y or image == len(shapes) - 1:
+            stage, fewest = 0, 1  # after the last vector, the queues are emptied
+            if y <= last_y:
+                origin, alive = y * layout.row_pitch + column, (1 << min(WINDOWS, columns - column)) - 1
+                if program.has_patterns is None:
+                    factors = normaliser(tables.wide, layout, origin, program.width, program.height, program.flatness)
+                    store(queues.lane_normalisers, 0, factors)
+                    alive &= bits(factors > 0)
+                skips = (skips if column else 0) if skip_after_miss else -1
+                source = _Source(tables.narrow, narrow_start + origin, offsets)
+                stage, skips = _start_windows(program, queues, source, dense_stages, alive, skips)
+                column, y = (column + WINDOWS, y) if column + WINDOWS < columns else (0, y + layout.stride)
+                if item(queues.counts, stage) < WINDOWS:
+                    continue
+                fewest = WINDOWS
+            _drain(program, queues, stage, fewest, tables, layout, packed, packed_layout)
+            if fewest == 1:
+                return
+        pixels, narrow_start = pixels[height * width :], narrow_start + (height + 1) * layout.row_pitch
 
 
 @kernel
@@ -289,15 +324,13 @@ def score_patches(
     origins: np.ndarray,
 ) -> None:
     """As `scan_tables`, for the windows at `origins`, which fill whole vectors."""
+    _clear(queues)
     for first in range(0, len(origins), WINDOWS):
-        alive = (1 << WINDOWS) - 1
-        if not len(program.subsets):
-            group, factors = origins[first : first + WINDOWS], queues.lane_normalisers
+        group, factors = origins[first : first + WINDOWS], queues.lane_normalisers
+        if program.has_patterns is None:
             patch_normalisers(tables.wide, layout, group, program.width, program.height, program.flatness, factors)
-            alive &= bits(load(factors, 0, WINDOWS) > 0)
-        store(queues.lane_origins, 0, load(origins, first, WINDOWS))
-        store(queues.lane_margins, 0, splat(0.0, WINDOWS))
-        _enqueue(queues, 0, alive)
+        store(queues.lane_origins, 0, load(group, 0, WINDOWS))
+        _enqueue(queues, 0, bits(load(factors, 0, WINDOWS) > 0))
         _drain(
             program, queues, 0, WINDOWS if first + WINDOWS < len(origins) else 1, tables, layout, packed, packed_layout
         )

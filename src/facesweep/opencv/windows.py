@@ -7,13 +7,12 @@ import numpy as np
 
 from facesweep.imaging.resize import resize_into
 from facesweep.methods.cascade import Cascade
-from facesweep.simd import Scratch
+from facesweep.scan.stacks import empty_stack, stack_spans
 from facesweep.threads import map_threads
 
 Size = tuple[int, int]
 DEFAULT_SCALE_FACTOR = 1.1
 _BAND_PIXELS = 100_000
-_band_pixels = Scratch(np.uint8)
 
 
 class _Band(NamedTuple):
@@ -66,15 +65,17 @@ def find_rectangles(
     bands = list(_bands(image, window, scales)) if len(scales) else []
     if not bands:
         return np.empty((0, 4), np.int64), np.empty(0)
+    shapes = [(band.height, band.level[0]) for band in bands]
 
-    def scan(band: _Band) -> np.ndarray:
-        pixels = _band_pixels(band.height, band.level[0])
-        resize_into(pixels, grey, 1 / (band.level[0] / image[0]), 1 / (band.level[1] / image[1]), 0, band.top)
-        return cascade.scan_at(pixels, band.stride, skip_after_miss=True)
+    def scan(span: slice) -> tuple[np.ndarray, np.ndarray]:
+        stack = empty_stack(shapes[span])
+        for band, pixels in zip(bands[span], stack.images(), strict=True):
+            resize_into(pixels, grey, 1 / (band.level[0] / image[0]), 1 / (band.level[1] / image[1]), 0, band.top)
+        hits, numbers = cascade.scan_at(stack, bands[span.start].stride, skip_after_miss=True)
+        return hits, span.start + numbers
 
-    found = map_threads(scan, bands, threads)
-    hits, band_of = np.concatenate(found), np.repeat(np.arange(len(bands)), [len(rows) for rows in found])
-    hits = hits[np.lexsort((hits[:, 0], hits[:, 1], band_of))]
+    found = map_threads(scan, list(stack_spans(shapes, [band.stride for band in bands])), threads)
+    hits, band_of = map(np.concatenate, zip(*found, strict=True))
     rectangles = np.empty((len(hits), 4), np.float32)
     rectangles[:, :2], rectangles[:, 2:] = hits[:, :2], window
     rectangles[:, 1] += np.array([band.top for band in bands])[band_of]

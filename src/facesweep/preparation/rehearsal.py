@@ -16,12 +16,16 @@ from facesweep.redaction.functions import redact
 from facesweep.samples import sample_photo
 
 _CASCADE = """<opencv_storage><cascade>
-<stageType>BOOST</stageType><featureType>HAAR</featureType><height>20</height><width>20</width>
+<stageType>BOOST</stageType><featureType>{}</featureType><height>20</height><width>20</width>
 <stages><_><stageThreshold>0</stageThreshold><weakClassifiers>
-<_><internalNodes>0 -1 0 0.1</internalNodes><leafValues>-1 1</leafValues></_>
+<_><internalNodes>0 -1 0 {}</internalNodes><leafValues>{}</leafValues></_>
 </weakClassifiers></_></stages>
-<features><_><rects><_>0 0 20 20 -1</_><_>0 10 20 10 2</_></rects></_></features>
+<features><_>{}</_></features>
 </cascade></opencv_storage>"""
+_CASCADES = {
+    "haar.xml": _CASCADE.format("HAAR", "0.1", "-1 1", "<rects><_>0 0 20 20 -1</_><_>0 10 20 10 2</_></rects>"),
+    "lbp.xml": _CASCADE.format("LBP", "1 0 0 0 0 0 0 0", "1 -1", "<rect>0 0 6 6</rect>"),
+}
 
 
 def _rehearse_video() -> None:
@@ -32,18 +36,19 @@ def _rehearse_video() -> None:
 
 
 def rehearse(models: tuple[str, ...] = ()) -> None:
-    """With the bundled models, a cascade of OpenCV's, and these."""
+    """With the bundled models, both kinds of OpenCV's cascades, and these."""
     colour = read_pixels(sample_photo())[::2, ::2]
     grey = colour[..., 1].copy()
     with tempfile.TemporaryDirectory() as folder:
-        cascade = Path(folder, "cascade.xml")
-        Output(cascade).write(_CASCADE.encode())
-        for detector in map(load, [*models, str(cascade), *bundled_models()]):
+        cascades = [str(Path(folder, name)) for name in _CASCADES]
+        for cascade, text in zip(cascades, _CASCADES.values(), strict=True):
+            Output(Path(cascade)).write(text.encode())
+        for detector in map(load, [*models, *cascades, *bundled_models()]):
             for pixels in (colour, grey, grey // 4, grey[:1, :1]):  # a dim photo is stretched first
                 detector.detect(pixels, threads=1)
                 detector.detect(pixels, min_size=40, threshold=0, threads=2, rotations=True, bgr=True)
                 detector.classify([pixels])
         for pixels in (colour, grey):
-            CascadeClassifier(cascade).detectMultiScale(pixels)
+            CascadeClassifier(cascades[0]).detectMultiScale(pixels)
         redact(sample_photo(), Path(folder, "covered.jpg"))
     _rehearse_video()

@@ -67,12 +67,16 @@ def count_windows(width: int, height: int, window: Window, min_size: float, max_
 class Octaves(Halvings):
     """An image at any scale, which is sampled from the nearest larger halving."""
 
-    def tile(self, tile: Tile) -> np.ndarray:
-        """A tile of a grey image, valid until this thread asks for the next."""
+    def fill(self, pixels: np.ndarray, tile: Tile) -> None:
+        """Write a tile of a grey image into a padded array of its size."""
         octave = min(max(math.frexp(tile.scale)[1] - 1, 0), len(self.layout) - 1)
         step = tile.scale / (1 << octave)
-        pixels = _tile_pixels(tile.height, tile.width)
         resize_into(pixels, self.octave(octave), step, step, tile.left, tile.top)
+
+    def tile(self, tile: Tile) -> np.ndarray:
+        """A tile of a grey image, valid until this thread asks for the next."""
+        pixels = _tile_pixels(tile.height, tile.width)
+        self.fill(pixels, tile)
         return pixels
 
     def patches(self, transforms: np.ndarray, width: int, height: int) -> np.ndarray:

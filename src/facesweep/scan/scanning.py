@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from itertools import chain, pairwise
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from facesweep.scan.pyramid import Pyramid, Tile, plan_tiles
+from facesweep.scan.stacks import Stack, empty_stack, stack_spans
 from facesweep.scan.window import Window
 from facesweep.threads import map_threads
 
@@ -18,6 +20,29 @@ class Scanner(Protocol):
     def window(self) -> Window: ...
 
     def scan(self, pixels: np.ndarray) -> np.ndarray: ...
+
+
+@runtime_checkable
+class StackScanner(Protocol):
+    """A scanner that is faster with several tiles at once."""
+
+    def scan_stack(self, stack: Stack) -> tuple[np.ndarray, np.ndarray]: ...
+
+
+def _scan_in_stacks(
+    model: StackScanner, stride: int, pyramid: Pyramid, tiles: Sequence[Tile], threads: int
+) -> list[np.ndarray]:
+    """Each tile's hits."""
+    shapes = [(tile.height, tile.width) for tile in tiles]
+
+    def scan_span(span: slice) -> list[np.ndarray]:
+        stack = empty_stack(shapes[span])
+        for pixels, tile in zip(stack.images(), tiles[span], strict=True):
+            pyramid.grey.fill(pixels, tile)
+        hits, numbers = model.scan_stack(stack)
+        return [hits[start:end] for start, end in pairwise(numbers.searchsorted(range(len(stack.shapes) + 1)).tolist())]
+
+    return list(chain(*map_threads(scan_span, list(stack_spans(shapes, [stride] * len(tiles))), threads)))
 
 
 def hit_boxes(window: Window, tiles: Sequence[Tile], hits: Sequence[np.ndarray]) -> np.ndarray:
@@ -37,5 +62,8 @@ def scan(
     if not tiles:
         return np.empty((0, 4)), np.empty(0)
     threads = pyramid.threads if tiles[0].width * tiles[0].height > _PIXELS_WORTH_A_THREAD else 1
-    hits = map_threads(lambda tile: model.scan(pyramid.grey.tile(tile)), tiles, threads)
+    if isinstance(model, StackScanner):
+        hits = _scan_in_stacks(model, model.window.stride, pyramid, tiles, threads)
+    else:
+        hits = map_threads(lambda tile: model.scan(pyramid.grey.tile(tile)), tiles, threads)
     return hit_boxes(model.window, tiles, hits), np.concatenate(hits)[:, 2].astype(np.float64)

@@ -2,7 +2,7 @@
 
 from facesweep.simd.buffers import Scratch, padded_copy, padded_empty, read_only
 from facesweep.simd.bytewise import add_partial_products, average, completed, look_up, run_ends
-from facesweep.simd.compiler import inline, kernel
+from facesweep.simd.compiler import inline, kernel, subroutine
 from facesweep.simd.floats import FLOATS_PER_WORD, add_float_products
 from facesweep.simd.lanes import every, last_lane, running_sum, spaced, tile, triples, without_every
 from facesweep.simd.memory import gather, item, load, scatter, splat_each, store, transpose

@@ -150,7 +150,12 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
-def inline(function: Callable[..., Any]) -> Any:
-    """Compile a function into the kernels that call it. It may take and return vectors; Python cannot call it."""
+def subroutine(function: Callable[..., Any], **options: bool) -> Any:
+    """Compile a function for kernels to call; Python cannot. Left apart, a long one has the registers to itself."""
     _source_digest(function)  # remembered now, as the file may be replaced while this process runs
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A subroutine that is compiled into the kernels that call it. It may take and return vectors."""
+    return subroutine(function, forceinline=True)
