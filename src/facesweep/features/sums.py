@@ -16,6 +16,7 @@ from facesweep.features.tables import (
     integrate,
     make_layout,
     pack_windows,
+    packed_size,
 )
 from facesweep.simd import (
     Scratch,
@@ -202,7 +203,7 @@ class PatchEvaluator:
         """float32 (features, patches)."""
         count, height, width = patches.shape
         values = padded_empty((len(self._weights), count + -count % WINDOWS), np.float32)
-        packed = _packed_tables((height + 1) * self._layout.row_pitch * WINDOWS)
+        packed = _packed_tables(packed_size(self._layout, height))
         normalisers = np.empty(PATCHES_AT_ONCE + WINDOWS, np.float32)
         for span in spans(count, PATCHES_AT_ONCE):
             tables, *places = integrate_patches(patches[span], self._layout.planes)

@@ -20,6 +20,7 @@ import numpy as np
 from facesweep.simd import (
     LANES,
     SHORT_LANES,
+    WIDE_RUN_BYTES,
     Scratch,
     Vector,
     convert,
@@ -33,7 +34,7 @@ from facesweep.simd import (
     splat,
     store,
     subroutine,
-    transpose,
+    transpose_wide,
 )
 
 SUMS, SQUARES, RISING, FALLING, TILTED = range(5)
@@ -160,6 +161,11 @@ def integrate(pixels: np.ndarray, layout: Layout) -> Tables:
     return tables
 
 
+def packed_size(layout: Layout, height: int) -> int:
+    """The entries that `pack_windows` may write."""
+    return ((height + 1) * layout.row_pitch + WIDE_RUN_BYTES) * WINDOWS
+
+
 @inline
 def pack_windows(
     tables: np.ndarray,
@@ -172,15 +178,16 @@ def pack_windows(
 ) -> None:
     """Copy the tables of the windows at `origins[first:]` so that each has a lane, wherever they lie in the image.
 
-    A line's last run overshoots, so lines are written in order, and `packed` is padded.
+    A line's last run overshoots, so lines are written in order.
     """
     for y in range(height + 1):
         for plane in range(PLANES):
             if packed_layout.planes >> plane & 1:
                 for phase in range(layout.stride):
                     source, target = entry_offset(layout, plane, phase, y), entry_offset(packed_layout, plane, phase, y)
-                    for x in range(0, packed_layout.phase_pitch, 16 // packed.itemsize):
-                        transpose(tables, source + x, origins, first, packed, (target + x) * WINDOWS, WINDOWS, WINDOWS)
+                    for x in range(0, packed_layout.phase_pitch, WIDE_RUN_BYTES // packed.itemsize):
+                        start = (target + x) * WINDOWS
+                        transpose_wide(tables, source + x, origins, first, packed, start, WINDOWS, WINDOWS)
 
 
 @kernel

@@ -11,7 +11,17 @@ import numpy as np
 from facesweep.features.lbp import are_grids, cell_areas, cells_fit_sixteen_bits
 from facesweep.features.pieces import are_whole, cut_up
 from facesweep.features.sums import PATCHES_AT_ONCE, AreaFeatures, fit_sixteen_bits, integrate_patches, packed_offsets
-from facesweep.features.tables import PLANES, SQUARES, SUMS, WINDOWS, Layout, corner_offsets, empty_tables, make_layout
+from facesweep.features.tables import (
+    PLANES,
+    SQUARES,
+    SUMS,
+    WINDOWS,
+    Layout,
+    corner_offsets,
+    empty_tables,
+    make_layout,
+    packed_size,
+)
 from facesweep.methods.base import LOWEST_MARGIN, WindowModel
 from facesweep.methods.cascade_scan import QUEUE_LENGTH, Program, Queues, scan_images, score_patches
 from facesweep.methods.checks import require, require_array, require_ends, require_summable
@@ -212,7 +222,7 @@ class Cascade(WindowModel):
         size = (len(counts) + 1 + windows // QUEUE_LENGTH) * QUEUE_LENGTH  # so that the lanes are aligned
         columns = [scratch(size + QUEUE_LENGTH) for scratch in _queue_columns]
         queues = Queues(counts, *columns, *(column[size:] for column in columns))
-        return queues, _packed_tables((self.window.height + 1) * packed_layout.row_pitch * WINDOWS)
+        return queues, _packed_tables(packed_size(packed_layout, self.window.height))
 
     def _hits(self, queues: Queues, layout: Layout) -> np.ndarray:
         """Rows of x, y in the narrow table and sum, from the top down: the queues' order depends on the processor."""

@@ -16,7 +16,8 @@ _PSHUFB, _PMADDUBSW, _PMADDWD = {
     8: ("llvm.x86.avx2.pshuf.b", "llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
     16: ("llvm.x86.avx512.pshuf.b.512", "llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
 }[REGISTER_LANES]
-_HIGHEST_INPUT = 127
+_ROOM = np.iinfo(np.int16).max // 127  # for inputs of up to 127
+_LONGEST_RUN = 64
 
 
 def _in_parts(builder: Any, parts: int, operation: Callable[..., Any], *vectors: Any) -> Any:
@@ -114,13 +115,31 @@ def completed(typing: Any, partial: Any) -> Any:
     return partial(partial), by_register(_complete, partial)
 
 
+def _demands(weights: np.ndarray) -> np.ndarray:
+    """How far each row of weights can move each 16-bit sum, up and then down, for an input of 1."""
+    even, odd = weights[:, ::2].astype(np.int32), weights[:, 1::2].astype(np.int32)
+    return np.hstack([np.maximum(even, 0) + np.maximum(odd, 0), -np.minimum(even, 0) - np.minimum(odd, 0)])
+
+
 def run_ends(weights: np.ndarray) -> list[int]:
     """Where to complete the partial products of rows of int8 weights, so that no input can overflow them."""
     if HAS_DOT_PRODUCT:
         return [len(weights)]
-    even, odd = weights[:, ::2].astype(np.int32), weights[:, 1::2].astype(np.int32)
-    worst = np.hstack([np.maximum(even, 0) + np.maximum(odd, 0), -np.minimum(even, 0) - np.minimum(odd, 0)])
-    ends, room = [0], np.iinfo(np.int16).max // _HIGHEST_INPUT
+    demands, ends = _demands(weights), [0]
     while ends[-1] < len(weights):
-        ends.append(ends[-1] + int((worst[ends[-1] : ends[-1] + 64].cumsum(0).max(1) <= room).sum()))
+        ends.append(ends[-1] + int((demands[ends[-1] : ends[-1] + _LONGEST_RUN].cumsum(0).max(1) <= _ROOM).sum()))
     return ends[1:]
+
+
+def order_for_long_runs(weights: np.ndarray) -> list[int]:
+    """An order of the rows that needs fewer `run_ends`: each run takes the nearby row that fills it least."""
+    waiting = list(range(len(weights)))
+    if HAS_DOT_PRODUCT:
+        return waiting
+    demands, order, used = _demands(weights), [], 0
+    while waiting:
+        peaks = (used + demands[waiting[:_LONGEST_RUN]]).max(1)
+        fits = peaks.min() <= _ROOM
+        order.append(waiting.pop(peaks.argmin() if fits else 0))
+        used = used * fits + demands[order[-1]]
+    return order

@@ -3,12 +3,17 @@
 An index counts elements from the array's start, whatever its shape. It is neither checked nor wrapped.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 
+from facesweep.simd.target import HAS_AVX512
 from facesweep.simd.vector import INT32, INT64, VectorType, instruction, repeat, shuffle
+
+WIDE_RUN_BYTES = 32 if HAS_AVX512 else 16
+"""The most of each row that can be transposed within the registers."""
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
@@ -115,29 +120,44 @@ def scatter(typing: Any, array: Any, base: Any, offsets: Any, first: Any, pieces
     return (signature, emit) if vector.lane == array.dtype else None
 
 
-@instruction
-def transpose(
-    typing: Any, source: Any, base: Any, offsets: Any, first: Any, target: Any, start: Any, pitch: Any, count: Any
-) -> Any:
-    """Copy 16 bytes from each of `count` rows: `target[start + column * pitch + row]` gets that of the row's start.
+def _transposed(builder: Any, runs: list[Any], side: int) -> Iterator[Any]:
+    """The columns of rows, in squares of `side`. The steps stay within 128 bits, where shuffles are cheap."""
+    lanes, squares = len(runs), runs[0].type.count // side
 
-    A row starts at `source[base + offsets[first + row]]`. The steps stay within 128 bits, where shuffles are cheap.
-    """
-    side, lanes = 128 // source.dtype.bitwidth, count.literal_value
-
-    def zipped(builder: Any, first: Any, second: Any, half: int) -> Any:
+    def zipped(first: Any, second: Any, half: int) -> Any:
         order = (lane - lane % side + half * side // 2 + lane % side // 2 + lanes * (lane % 2) for lane in range(lanes))
         return shuffle(builder, first, second, order)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        destination = _address(context, builder, target, *values[4:6])
-        kind = context.get_value_type(VectorType(source.dtype, side))
-        runs = [_read(builder, place, kind) for place in _places(context, builder, signature.args, values, lanes)]
-        rows = [_joined(builder, runs[row::side]) for row in range(side)]
+    joined = [_joined(builder, runs[row::side]) for row in range(side)]
+    for square in range(squares):
+        own = [lane for lane in range(squares * lanes) if lane // side % squares == square]
+        rows = [shuffle(builder, row, row, own) for row in joined]
         for _ in range(side.bit_length() - 1):
-            rows = [zipped(builder, rows[row // 2], rows[(row + side) // 2], row % 2) for row in range(side)]
-        for column, vector in enumerate(rows):
-            _write(builder, builder.gep(destination, [builder.mul(values[6], INT64(column))]), vector)
+            rows = [zipped(rows[row // 2], rows[(row + side) // 2], row % 2) for row in range(side)]
+        yield from rows
 
-    index = types.int64
-    return types.void(source, index, offsets, index, target, index, index, count), emit
+
+def _transposing(run_bytes: int) -> Any:
+    def transpose(
+        typing: Any, source: Any, base: Any, offsets: Any, first: Any, target: Any, start: Any, pitch: Any, count: Any
+    ) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            destination = _address(context, builder, target, *values[4:6])
+            kind = context.get_value_type(VectorType(source.dtype, 8 * run_bytes // source.dtype.bitwidth))
+            places = _places(context, builder, signature.args, values, count.literal_value)
+            runs = [_read(builder, place, kind) for place in places]
+            for column, vector in enumerate(_transposed(builder, runs, 128 // source.dtype.bitwidth)):
+                _write(builder, builder.gep(destination, [builder.mul(values[6], INT64(column))]), vector)
+
+        index = types.int64
+        return types.void(source, index, offsets, index, target, index, index, count), emit
+
+    return instruction(transpose)
+
+
+transpose = _transposing(16)
+"""Copy 16 bytes from each of `count` rows: `target[start + column * pitch + row]` gets that of the row's start.
+
+A row starts at `source[base + offsets[first + row]]`.
+"""
+transpose_wide = _transposing(WIDE_RUN_BYTES)
