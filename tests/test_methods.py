@@ -22,6 +22,7 @@ from facesweep.models.catalogue import bundled_models, stock_cascades
 from facesweep.scan.stacks import Stack, empty_stack
 from facesweep.scan.suppression import distinct_objects, suppress_non_maxima
 from facesweep.simd import padded_copy, padded_empty
+from facesweep.simd.target import HAS_DOT_PRODUCT
 
 FERNS = Path(__file__).parent / "format_1/ferns.npz"
 
@@ -132,6 +133,13 @@ def test_corners_that_make_no_feature_are_refused(name, axis):
     corners[7, 2, axis] = abs(corners[7, 2, axis] - 1)
     with pytest.raises(facesweep.ModelError, match="node 7 make no feature"):
         replace(model, corners=corners)
+
+
+def test_hog_sums_survive_the_greatest_inputs():
+    program = facesweep.load("hog").model._program
+    pairs = program.weights.view(np.int8).reshape(len(program.taps), -1, 2).astype(int)
+    for run in np.split(pairs, program.run_ends[:-1]):
+        assert HAS_DOT_PRODUCT or 127 * max(run.clip(0).sum((0, 2)).max(), -run.clip(max=0).sum((0, 2)).min()) < 1 << 15
 
 
 def test_ferns_against_plain_indexing(tile):

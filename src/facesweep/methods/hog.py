@@ -21,6 +21,7 @@ from facesweep.simd import (
     load,
     lowest_bit,
     maximum,
+    order_for_long_runs,
     reinterpret,
     run_ends,
     splat,
@@ -40,10 +41,11 @@ class _Program(NamedTuple):
 
     rows: int
     columns: int
+    taps: np.ndarray
+    """The word, row and column of each, block after block."""
     weights: np.ndarray
-    """(blocks, taps, templates)."""
+    """(taps, templates)."""
     run_ends: np.ndarray
-    """Block after block."""
     scales: np.ndarray
     biases: np.ndarray
 
@@ -60,22 +62,18 @@ def _correlate(
     hits: np.ndarray,
 ) -> int:
     """Fill rows of column, row and best margin for the windows that pass. Planes are read as one long row."""
-    for word in range(WORDS):
-        for row in range(program.rows):
-            for column in range(program.columns):
-                offsets[(word * program.rows + row) * program.columns + column] = (
-                    word * features.shape[1] + row * pitch + column
-                )
-    count = 0
-    for origin in range(0, (windows[0] - 1) * pitch + windows[1], _WINDOWS):
-        best, run = splat(np.float32(-np.inf), _WINDOWS), 0
-        for block in range(len(program.weights)):
-            sums, weights, tap = splat(np.int32(0), _SUMS), program.weights[block], 0
-            while tap < len(offsets):
+    for tap, place in enumerate(program.taps):
+        offsets[tap] = place[0] * features.shape[1] + place[1] * pitch + place[2]
+    count = origin = 0
+    while origin < windows[0] * pitch:
+        best, run, tap = splat(np.float32(-np.inf), _WINDOWS), 0, 0
+        for block in range(len(program.scales) // _TEMPLATES):
+            sums = splat(np.int32(0), _SUMS)
+            while tap < (block + 1) * WORDS * program.rows * program.columns:
                 partial, end, run = splat(np.int32(0), _SUMS), item(program.run_ends, run), run + 1
                 while tap < end:
                     cells = reinterpret(tile(load(features, origin + item(offsets, tap), _WINDOWS), _SUMS), np.uint8)
-                    words = splat_each(weights, _TEMPLATES * tap, _EACH, 0, _TEMPLATES, _WINDOWS)
+                    words = splat_each(program.weights, _TEMPLATES * tap, _EACH, 0, _TEMPLATES, _WINDOWS)
                     partial, tap = add_partial_products(partial, cells, reinterpret(words, np.int8)), tap + 1
                 sums += completed(partial)
             scales = splat_each(program.scales, _TEMPLATES * block, _EACH, 0, _TEMPLATES, _WINDOWS)
@@ -91,6 +89,9 @@ def _correlate(
                 hits[count, 0], hits[count, 1], hits[count, 2] = column, row, margins[lowest_bit(passed)]
                 count += 1
             passed &= passed - 1
+        origin += _WINDOWS
+        if origin % pitch >= windows[1]:  # no window starts in the rest of this row
+            origin += pitch - origin % pitch
     return count
 
 
@@ -121,15 +122,21 @@ class Hog(WindowModel):
         count, rows, columns, _ = self.templates.shape
         filled = np.arange(count + -count % _TEMPLATES) % count
         words = self.templates[filled].view(np.int32).reshape(-1, _TEMPLATES, rows * columns, WORDS)
-        weights = np.ascontiguousarray(words.transpose(0, 3, 2, 1)).reshape(len(words), -1, _TEMPLATES)
-        ends = np.concatenate([run_ends(block.view(np.int8)) for block in weights])
-        return _Program(rows, columns, weights, ends, self.scales[filled], self.biases[filled])
+        blocks = np.ascontiguousarray(words.transpose(0, 3, 2, 1)).reshape(len(words), -1, _TEMPLATES)
+        orders = np.array([order_for_long_runs(block.view(np.int8)) for block in blocks])
+        taps = np.column_stack(np.unravel_index(orders.reshape(-1), (WORDS, rows, columns))).astype(np.int64, order="C")
+        blocks = np.take_along_axis(blocks, orders[..., None], 1)
+        ends = [
+            number * len(block) + end for number, block in enumerate(blocks) for end in run_ends(block.view(np.int8))
+        ]
+        weights = blocks.reshape(-1, _TEMPLATES)
+        return _Program(rows, columns, taps, weights, np.array(ends), self.scales[filled], self.biases[filled])
 
     def scan(self, pixels: np.ndarray) -> np.ndarray:
         program, size = self._program, self.window.stride
         windows = cells_in(len(pixels), size) - program.rows + 1, cells_in(pixels.shape[1], size) - program.columns + 1
         hits = _hits(windows[0] * windows[1], 3)
-        workspace = _offsets(program.weights.shape[1]), _margins(_SUMS), hits
+        workspace = _offsets(len(program.taps)), _margins(_SUMS), hits
         return hits[: _correlate(program, *compute_hog(pixels, size), windows, self.threshold, *workspace)] * (
             size,
             size,
