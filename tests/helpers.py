@@ -34,6 +34,11 @@ def finds(detections, box=FACE, least=0.5):
     return len(detections) > 0 and overlaps(detections.xyxy[:1], np.array([box]))[0, 0] > least
 
 
+def assert_same_arrays(first_path, second_path):
+    with np.load(first_path) as first, np.load(second_path) as second:
+        assert first.files == second.files and all(np.array_equal(first[name], second[name]) for name in first.files)
+
+
 def small_plan(plan, rounds, patches):
     stages = [replace(stage, patches=patches, batch=36, learning_rate=0.01) for stage in plan.stages]
     return replace(plan, stages=stages, rounds=rounds)

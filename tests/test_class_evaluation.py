@@ -55,7 +55,9 @@ def test_classes_that_cannot_be_compared(pets, run):
     words = "evaluate", pets, "--detections", write_found([*DOG, 1])
     assert run(*words, "--class", "dog", "--class", "<b>cat").exit_code == 2
     assert "does not tell classes apart" in run(*words).stderr and run(*words, "--class", "dog").exit_code == 0
-    assert run("train", pets, "--class", "dog", "--class", "<b>cat", "--output", "m.npz").exit_code == 2
+    assert (
+        run("train", pets, "--class", "dog", "--class", "<b>cat", "--method", "hog", "--output", "m.npz").exit_code == 2
+    )
     write_found([*DOG, 1, "0"], [*CAT, 1, "1"])
     assert "has the classes 0, 1, and the labels have none" in run(*words).stderr
 

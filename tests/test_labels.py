@@ -70,7 +70,7 @@ def test_csv_with_image_sizes_beside_corners(folder):
     text += "a b.jpg,200,100,cat,10,20,40.5,60\nc.jpg,200,100,dog,1,1,9,9\n"
     assert_read(read(folder, {"labels.csv": text}, class_name="Cat"), ignored=[])
     with pytest.raises(facesweep.DataError, match=r"--class: cat \(1\), dog \(1\)"):
-        facesweep.train(folder / "labels.csv")
+        facesweep.train(folder / "labels.csv", method="ferns")
     with pytest.raises(facesweep.DataError, match=r"line 2: .*EXIF"):
         read(folder, {"labels.csv": text.replace("200,100,cat", "100,200,cat")}, class_name="cat")
 

@@ -26,7 +26,7 @@ class BrightSquare(WindowModel):
     """Finds the one white square on black, and is surest of it when it is upright with its red half on top."""
 
     kind = "bright-square"
-    views = 4
+    views: int = 4
     landmark_names = FACE_LANDMARKS
 
     def scan(self, pixels):
@@ -38,11 +38,13 @@ class BrightSquare(WindowModel):
     def resolve(self, pyramid, boxes, margins):
         ys, xs = np.nonzero(pyramid.pixels.max(2) > 128)
         if not len(xs):
-            return Objects(np.empty((0, 4)), np.empty(0), np.empty(0), np.empty((0, 5, 2)))
+            return Objects(np.empty((0, 4)), np.empty(0), np.empty(0), np.empty((0, 5, 2)), np.empty(0, int))
         centre, height = np.array([xs.mean(), ys.mean()]) + 0.5, np.ptp(ys) + 1
         is_upright = np.nonzero(pyramid.pixels[..., 1] > 128)[0].mean() > centre[1] + height / 8
         box, landmarks = around(centre, np.full(2, height)), centre + POINTS * height / 100
-        return Objects(box[None], np.array([5.0 if is_upright else -5.0]), np.zeros(1), landmarks[None])
+        return Objects(
+            box[None], np.array([5.0 if is_upright else -5.0]), np.zeros(1), landmarks[None], np.zeros(1, int)
+        )
 
 
 DETECTOR = facesweep.Detector(BrightSquare(window=Window(20, 20, 20, 20), label="face"))

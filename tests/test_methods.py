@@ -20,8 +20,8 @@ from facesweep.methods.eigenface import NORMALISATIONS
 from facesweep.methods.ferns import VOTES_PER_UNIT
 from facesweep.models.catalogue import bundled_models, stock_cascades
 from facesweep.scan.stacks import Stack, empty_stack
-from facesweep.scan.suppression import distinct_objects, suppress_non_maxima
-from facesweep.simd import padded_copy, padded_empty
+from facesweep.scan.suppression import distinct_objects, rank, suppress_non_maxima
+from facesweep.simd import kernel, padded_copy, padded_empty
 from facesweep.simd.target import HAS_DOT_PRODUCT
 
 FERNS = Path(__file__).parent / "format_1/ferns.npz"
@@ -229,3 +229,10 @@ def test_other_processors_give_the_same_results(processor):
     assert lanes == 8
     for name, ours in detections_on("native")[1].items():
         assert len(ours) and np.allclose(ours, theirs[name], atol=1e-3), name
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 7, 1000])
+def test_ranking_against_numpy(random, count):
+    scores, order = random.integers(50, size=count).astype(float), random.permutation(count)
+    kernel(lambda scores, order: rank(scores, order))(scores, order)
+    assert np.array_equal(order, np.argsort(-scores, kind="stable"))

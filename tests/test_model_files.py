@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import damaged, finds
+from helpers import assert_same_arrays, damaged, finds
 
 import facesweep
 from facesweep.methods.registry import KINDS, METHODS
@@ -25,8 +25,7 @@ def small(portrait):
 @pytest.mark.parametrize("name", bundled_models())
 def test_saving_and_loading_keeps_everything(name, tmp_path):
     facesweep.load(name).save(tmp_path / "copy.npz")
-    with np.load(bundled_models()[name]) as original, np.load(tmp_path / "copy.npz") as copy:
-        assert original.files == copy.files and all(np.array_equal(original[key], copy[key]) for key in copy.files)
+    assert_same_arrays(bundled_models()[name], tmp_path / "copy.npz")
     assert [path.name for path in tmp_path.iterdir()] == ["copy.npz"]
 
 

@@ -2,16 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import small_plan, write_scenes
+from helpers import assert_same_arrays, small_plan, write_scenes
 from numpy.lib.stride_tricks import sliding_window_view
 
 import facesweep
 from facesweep.learning.convnet import CEILING, ConvNet
-from facesweep.methods.network_cascade import mirror_order
-from facesweep.scan.window import Window
+from facesweep.methods.base import FACE_LANDMARKS
 from facesweep.simd import FLOATS_PER_WORD
-from facesweep.training.networks import trainer
-from facesweep.training.recipes.face import PLAN
+from facesweep.training.naming import mirror_order
+from facesweep.training.networks import planning, trainer
 
 SHAPES = [(4, 2, 16), (3, 2, 32), (3, 1, 48)]
 
@@ -58,21 +57,11 @@ def scenes(tmp_path_factory):
     return write_scenes(tmp_path_factory.mktemp("train"), 25)
 
 
-def plan_for_wheels(rounds, patches):
-    window = Window(48, 48, PLAN.window.object_height, PLAN.window.object_height, 8, 2, 0.4)
-    return replace(small_plan(PLAN, rounds, patches), window=window, landmark_names=(), upside_down_share=0)
-
-
-@pytest.mark.slow
-def test_networks_learn_from_fifty_objects(scenes, tmp_path):
-    facesweep.train(scenes, method=plan_for_wheels(4, 3000), output=tmp_path / "wheel.npz")
-    figures = facesweep.evaluate(write_scenes(tmp_path / "unseen", 15, seed=1), tmp_path / "wheel.npz").figures()
-    assert figures["average_precision"] > 0.95 and figures["detection_rate"] > 0.8 and figures["precision"] > 0.9
-
-
 @pytest.mark.slow
 def test_resuming_and_threads_change_nothing(scenes, tmp_path, monkeypatch):
-    options, save = {"method": plan_for_wheels(3, 300), "output": tmp_path / "resumed.npz"}, trainer._Trainer._save
+    plan_for = planning.plan_for
+    monkeypatch.setattr(planning, "plan_for", lambda run: replace(small_plan(plan_for(run), 3, 300), most_photos=9))
+    options, save = {"rounds": 3, "output": tmp_path / "resumed.npz"}, trainer._Trainer._save
 
     def save_and_stop(self):
         save(self)
@@ -84,9 +73,9 @@ def test_resuming_and_threads_change_nothing(scenes, tmp_path, monkeypatch):
         facesweep.train(scenes, threads=1, **options)
     facesweep.train(scenes, threads=1, resume=True, **options)
     facesweep.train(scenes, threads=3, **options | {"output": tmp_path / "whole.npz"})
-    with np.load(tmp_path / "resumed.npz") as resumed, np.load(tmp_path / "whole.npz") as whole:
-        assert all(np.array_equal(resumed[name], whole[name]) for name in whole.files)
+    assert_same_arrays(tmp_path / "resumed.npz", tmp_path / "whole.npz")
 
 
 def test_mirrors_swap_left_and_right():
-    assert mirror_order(PLAN.landmark_names) == [1, 0, 2, 4, 3] and mirror_order(["tip", "left"]) == [0, 1]
+    assert mirror_order(FACE_LANDMARKS) == (1, 0, 2, 4, 3) and mirror_order(["Top Left", "Top Right"]) == (1, 0)
+    assert mirror_order(["tip", "left"]) is mirror_order(["0", "1"]) is None

@@ -119,7 +119,7 @@ def test_a_refiner_against_plain_steps(model, portrait, random):
         ]
         return (np.dstack([turned.real, turned.imag]) + centres[:, None]).reshape(45, -1)
 
-    predictions = refine(network, pyramid, given, aspect)
+    predictions = refine(network, pyramid, given, model.window)
     assert np.allclose(predictions[:, MARGIN], outputs[:, MARGIN], atol=1e-3)
     assert np.allclose(centres_of(predictions[:, BOX]), in_image(outputs[:, 1:3]), atol=0.01)
     assert np.allclose(np.hypot(*sizes_of(predictions[:, BOX]).T), heights * np.hypot(*np.exp(outputs[:, 3:5]).T))
@@ -137,6 +137,20 @@ def test_tiles_give_the_windows_of_a_whole_level(model, portrait):
     assert np.abs(np.sort(tiled) - np.sort(whole)).max() < 0.2 and np.isin(tiled, whole).mean() > 0.93
 
 
+def test_a_gate_against_plain_sums(model, portrait):
+    network, least = model.proposer, -3.0
+    level = make_transforms(np.array([[256.0, 256.0], [200, 150]]), np.array([2.0, 5.0]))
+    channels = compute_contrast(Pyramid(np.asarray(portrait)).colour.patches(level, 256, 200))
+    inputs = plain_network(network.layers[:-1], np.eye(48), 0, 1, as_bytes(channels))
+    fields = sliding_window_view(np.pad(inputs, [(0, 0), (1, 1), (1, 1), (0, 0)]), (3, 3, 48), (1, 2, 3))
+    estimates = (fields * network.gate.weights).sum((3, 4, 5, 6)) * network.gate.scale + network.gate.bias
+    everything = network.compiled(channels)[0].reshape(2, -1, LANDMARKS).copy()
+    passes, is_strong = estimates.reshape(2, -1) >= least, everything[..., MARGIN] >= least
+    outputs, cells = network.compiled(channels, least)
+    assert np.array_equal(cells, np.argwhere(passes & is_strong)) and np.array_equal(outputs, everything[*cells.T])
+    assert passes.mean() < 0.3 and len(cells) > 0.75 * is_strong.sum() > 10
+
+
 def test_every_turn_scans_the_whole_image_and_no_range_is_empty_handed(model, random):
     for _ in range(10):
         width, height, degrees = *random.integers(1, 700, 2).tolist(), random.choice([0, 90, 180, 270, 33.0])
@@ -150,6 +164,8 @@ def test_every_turn_scans_the_whole_image_and_no_range_is_empty_handed(model, ra
     "change",
     [
         {"landmarks": ("eye",)},
+        {"classes": ("one", "two")},
+        {"mirrored_landmarks": (0, 1, 2, 3, 9)},
         {"refiners": ()},
         {"stage_weights": np.ones(2)},
         {"stage_thresholds": np.full((2, 2), np.nan)},

@@ -10,6 +10,7 @@ from facesweep.redaction.finding import is_worth_covering, with_room_for_error
 from facesweep.redaction.following import Coverage, Sightings
 from facesweep.redaction.weighing import weighed
 from facesweep.scan.objects import Objects
+from facesweep.scan.suppression import Crowding
 
 
 def found(*rows):
@@ -21,11 +22,11 @@ def found(*rows):
 def scan(*rows):
     """From left, top, side and evidence."""
     rows = np.array(rows, float).reshape(-1, 4)
-    return Objects(np.c_[rows[:, :2], rows[:, :2] + rows[:, 2:3]], rows[:, 3], 0 * rows[:, 3], rows[:, :0, None])
+    return Objects.plain(np.c_[rows[:, :2], rows[:, :2] + rows[:, 2:3]], rows[:, 3], 0 * rows[:, 3])
 
 
 def evidence_by_left(first, second):
-    objects = weighed([scan(*first)], scan(*second))
+    objects = weighed([scan(*first)], scan(*second), Crowding())
     return dict(zip(objects.boxes[:, 0].round().tolist(), objects.margins.tolist(), strict=True))
 
 

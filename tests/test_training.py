@@ -3,14 +3,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import slow_except, texture, write_crops, write_scenes
+from helpers import assert_same_arrays, slow_except, texture, write_crops, write_scenes
 from PIL import Image
 
 import facesweep
 from facesweep.methods.registry import LEARNERS, METHODS
 from facesweep.training.run import Run
+from facesweep.training.sampling.collage import with_collages
+from facesweep.training.sampling.photos import PixelCache
 
 QUICK = {
+    "networks": {"rounds": 2},
     "ferns": {"size": 24},
     "viola-jones": {"size": 24},
     "viola-jones-triangles": {"size": 24},
@@ -71,7 +74,7 @@ def test_one_tiny_negative_image_ends_with_the_reason_and_a_model(run, random, m
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["ferns", "viola-jones", "hog"])
+@pytest.mark.parametrize("method", ["networks", "ferns", "viola-jones", "hog"])
 def test_objects_of_twelve_to_one(tmp_path, method):
     options = {"size": (1100, 90), "aspect": 12}
     detector = facesweep.train(write_scenes(tmp_path / "a", 15, **options), method=method, **QUICK[method])
@@ -80,16 +83,16 @@ def test_objects_of_twelve_to_one(tmp_path, method):
 
 
 def test_the_time_budget(scenes, log):
-    assert len(facesweep.train(scenes, minutes=1e-4).model.votes) == 4 and "time budget" in log.text
+    assert len(facesweep.train(scenes, method="ferns", minutes=1e-4).model.votes) == 4 and "time budget" in log.text
 
 
-@pytest.mark.parametrize("method", ["ferns", "hog"])
+@pytest.mark.parametrize("method", slow_except(["ferns", "hog", "viola-jones"], "ferns", "hog"))
 def test_resuming_and_refusing_changed_data(tmp_path, monkeypatch, log, method):
     labels, save = write_scenes(tmp_path / "data", 12), Run.save
     options = {"output": tmp_path / "m.npz", "method": method, **QUICK[method]}
 
-    def save_and_stop(self, model, step):
-        save(self, model, step)
+    def save_and_stop(self, model, step, **state):
+        save(self, model, step, **state)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -106,6 +109,16 @@ def test_resuming_and_refusing_changed_data(tmp_path, monkeypatch, log, method):
     facesweep.train(labels, resume=True, **options)
     assert "Resuming" in log.text and "Stage 1," not in log.text and "Round 1 " not in log.text
     assert (tmp_path / "m.npz").exists() and not (tmp_path / "m.npz.checkpoint").exists()
+    facesweep.train(labels, **options | {"output": tmp_path / "whole.npz"})
+    assert_same_arrays(tmp_path / "m.npz", tmp_path / "whole.npz")
+
+
+def test_collages_do_not_depend_on_what_is_cached(random):
+    photos = [facesweep.Photo(texture(random, side, side)) for side in (40, 200, 60, 50)]
+    full, none = PixelCache(), PixelCache(budget=0)
+    list(map(full, photos))
+    first, second = ([photo.source for photo in with_collages(photos, cache)] for cache in (full, none))
+    assert len(first) == len(second) == 2 and all(map(np.array_equal, first, second))
 
 
 def test_problems_are_reported_before_the_work(run):

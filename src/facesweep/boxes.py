@@ -15,6 +15,11 @@ def areas_of(boxes: np.ndarray) -> np.ndarray:
     return sizes_of(boxes).prod(-1)
 
 
+def nominal_heights(sizes: np.ndarray, aspect: float) -> np.ndarray:
+    """The heights of boxes of one aspect that have the same diagonals."""
+    return np.hypot(sizes[..., 0], sizes[..., 1]) / np.hypot(1, aspect)
+
+
 def around(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([centres - sizes / 2, centres + sizes / 2], -1)
 

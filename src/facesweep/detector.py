@@ -17,14 +17,14 @@ from facesweep.io.writing import Output
 from facesweep.methods.base import LOWEST_MARGIN, Model
 from facesweep.models.catalogue import DEFAULT_MODEL, locate_model
 from facesweep.models.model_file import read_model, write_model
-from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, Size, thread_count
-from facesweep.pipeline import Search
+from facesweep.options import DEFAULT_THRESHOLD, Options, Size, thread_count
+from facesweep.pipeline import Search, options_for
 from facesweep.scan.pyramid import Pyramid, with_surroundings
 
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """Finds one kind of object. It never changes, so threads may share it, and it pickles.
+    """Finds the objects that it was trained on. It never changes, so threads may share it, and it pickles.
 
     `load` and `train` make one.
 
@@ -41,11 +41,16 @@ class Detector:
         """What each of `Detections.landmarks` is; empty for a model without them."""
         return self.model.landmark_names
 
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """The names that `Detections.classes` can hold; empty for a model of one class."""
+        return self.model.class_names
+
     def detect(
         self,
         image: ImageSource,
         *,
-        min_size: Size = DEFAULT_MIN_SIZE,
+        min_size: Size | None = None,
         max_size: Size | None = None,
         threshold: float = DEFAULT_THRESHOLD,
         threads: int | None = None,
@@ -57,8 +62,10 @@ class Detector:
         Args:
             image: A path, a binary file object, a file's bytes, a Pillow image or a NumPy array.
             min_size: The smallest object height that the scan covers: in pixels, or as a percentage of the image's
-                shorter side, such as `"5%"`. It does not filter the output. Time falls with its square.
-            max_size: The largest, in the same way. By default there is no limit.
+                shorter side, such as `"5%"`. It does not filter the output. Time falls with its square. By default it
+                is the model's own: 24 for the bundled ones, and for a trained one, that of its smallest examples.
+            max_size: The largest, in the same way. Bundled models have no limit, and a trained one goes well beyond its
+                largest examples.
             threshold: The lowest score to keep, from 0 to 1.
             threads: By default, every core. It never changes the result.
             rotations: Find objects at any roll angle, and report it.
@@ -76,7 +83,9 @@ class Detector:
             >>> len(detector.detect(facesweep.sample_photo(), min_size="10%"))
             1
         """
-        options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations, bgr=bgr)
+        options = options_for(
+            self.model, min_size, max_size=max_size, threshold=threshold, rotations=rotations, bgr=bgr
+        )
         return self.run(image, options, thread_count(threads))
 
     def run(self, image: ImageSource, options: Options, threads: int = 1) -> Detections:
@@ -207,7 +216,7 @@ def detect(
     image: ImageSource,
     model: ModelSource = DEFAULT_MODEL,
     *,
-    min_size: Size = DEFAULT_MIN_SIZE,
+    min_size: Size | None = None,
     max_size: Size | None = None,
     threshold: float = DEFAULT_THRESHOLD,
     threads: int | None = None,

@@ -1,20 +1,41 @@
 """The pipeline from an image to `Detections`, in steps, so that video can choose which views to scan."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from facesweep.boxes import clipped
 from facesweep.detections import Detections
 from facesweep.errors import ImageError
 from facesweep.io.images import MOST_PIXELS, ImageSource, name_of, read_reduced
 from facesweep.methods.base import Model
-from facesweep.options import DEFAULT_MIN_SIZE, Options
+from facesweep.options import DEFAULT_MIN_SIZE, Options, Size
 from facesweep.scan.objects import Objects, best_of
 from facesweep.scan.pyramid import Pyramid
+from facesweep.scan.suppression import rank
+from facesweep.simd import kernel
 
 _MOST_SCANNED = 4 * MOST_PIXELS
+
+
+@kernel
+def _clip_and_rank(
+    boxes: np.ndarray, scores: np.ndarray, width: int, height: int, least: float, kept: np.ndarray
+) -> int:
+    """Put first in `kept` the boxes that score enough and reach into the image, best first, and count them."""
+    count = 0
+    for index, box in enumerate(boxes):
+        for edge in range(4):
+            box[edge] = min(max(box[edge], 0), height if edge % 2 else width)
+        if scores[index] >= least and box[2] > box[0] and box[3] > box[1]:
+            kept[count], count = index, count + 1
+    rank(scores, kept[:count])
+    return count
+
+
+def options_for(model: Model, min_size: Size | None, **settings: Any) -> Options:
+    """With the model's own minimum size if none is given, so that a maximum below that is refused."""
+    return Options(min_size=model.sizes.smallest if min_size is None else min_size, **settings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +52,12 @@ class Search:
         """Decode the image, no larger than the smallest objects need, and check it against the limits."""
         object_height = model.window.object_height
         pixels, size = read_reduced(
-            image, lambda *size: options.size_range(*size)[0] / max(DEFAULT_MIN_SIZE, object_height)
+            image,
+            lambda width, height: (
+                options.size_range(width, height, model.sizes)[0] / max(DEFAULT_MIN_SIZE, object_height)
+            ),
         )
-        min_size, _ = options.size_range(*size)
+        min_size, _ = options.size_range(*size, model.sizes)
         if size[0] * size[1] * (object_height / min_size) ** 2 > _MOST_SCANNED:
             raise ImageError(
                 f"{name_of(image)}: a minimum size of {min_size:g} would enlarge it beyond the limit of "
@@ -45,28 +69,34 @@ class Search:
     def view(self, degrees: float = 0.0, min_size_factor: float = 1.0) -> Objects:
         """The objects that are turned counter-clockwise by about `degrees`."""
         reduction = self.image_size[1] / self.pyramid.height
-        min_size, max_size = (size / reduction for size in self.options.size_range(*self.image_size))
+        min_size, max_size = (size / reduction for size in self.options.size_range(*self.image_size, self.model.sizes))
         threshold = max(self.options.threshold, self.options.turned_threshold) if degrees else self.options.threshold
         objects = self.model.find(self.pyramid, (min_size_factor * min_size, max_size), degrees, threshold)
         return objects.take(self.model.calibration.scores(objects.margins) >= threshold) if degrees else objects
 
     def detections(self, objects: Objects) -> Detections:
         """Scale to the image, calibrate, clip, filter and sort."""
-        scale = np.divide(self.image_size, (self.pyramid.width, self.pyramid.height))
-        boxes = clipped(objects.boxes * np.concatenate([scale, scale]), *self.image_size)
-        scores = self.model.calibration.scores(objects.margins)
-        kept = np.flatnonzero((scores >= self.options.threshold) & (boxes[:, 2:] > boxes[:, :2]).all(1))
-        kept = kept[np.argsort(-scores[kept], kind="stable")]
+        (width, height), boxes, landmarks = self.image_size, objects.boxes, objects.landmarks
+        if self.image_size != (self.pyramid.width, self.pyramid.height):
+            scale = width / self.pyramid.width, height / self.pyramid.height
+            boxes, landmarks = boxes * (*scale, *scale), landmarks * scale
+        scores, boxes, kept = (
+            self.model.calibration.scores(objects.margins),
+            np.array(boxes, float, order="C"),
+            np.empty(len(boxes), np.int64),
+        )
+        kept = kept[: _clip_and_rank(boxes, scores, width, height, float(self.options.threshold), kept)]
         return Detections(
-            boxes[kept],
+            boxes.take(kept, 0),
             scores[kept],
             self.image_size,
             angles=objects.angles[kept] if self.options.rotations else None,
-            landmarks=objects.landmarks[kept] * scale if self.model.landmark_names else None,
+            landmarks=landmarks.take(kept, 0) if self.model.landmark_names else None,
+            classes=None if (classes := self.model.names_of(objects)) is None else classes[kept],
         )
 
     def run(self) -> Detections:
         """Scan every view that the options ask for."""
         if not self.options.rotations:
             return self.detections(self.view())
-        return self.detections(best_of(map(self.view, self.model.view_angles)))
+        return self.detections(best_of(map(self.view, self.model.view_angles), self.model.crowding))

@@ -13,7 +13,8 @@ from facesweep.errors import FacesweepError, blaming
 from facesweep.executors import in_order
 from facesweep.io.images import ImageSource, name_of
 from facesweep.models.catalogue import DEFAULT_MODEL
-from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, Size, thread_count
+from facesweep.options import DEFAULT_THRESHOLD, Options, Size, thread_count
+from facesweep.pipeline import options_for
 
 
 class ImageResult(NamedTuple):
@@ -44,7 +45,7 @@ def detect_many(
     *,
     executor: Executor | None = None,
     workers: int | None = None,
-    min_size: Size = DEFAULT_MIN_SIZE,
+    min_size: Size | None = None,
     max_size: Size | None = None,
     threshold: float = DEFAULT_THRESHOLD,
     threads: int | None = None,
@@ -73,8 +74,11 @@ def detect_many(
     """
     if isinstance(images, str | bytes | os.PathLike) or hasattr(images, "read"):
         raise TypeError("detect_many takes many images; for a folder, pass facesweep.find_images(folder)")
-    options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations, bgr=bgr)
-    work = partial(_detect_from, Path.cwd(), load(model), options)
+    detector = load(model)
+    options = options_for(
+        detector.model, min_size, max_size=max_size, threshold=threshold, rotations=rotations, bgr=bgr
+    )
+    work = partial(_detect_from, Path.cwd(), detector, options)
     return (
         ImageResult(image, None, outcome) if isinstance(outcome, FacesweepError) else ImageResult(image, outcome, None)
         for image, outcome in in_order(work, images, thread_count(threads if workers is None else workers), executor)

@@ -17,7 +17,7 @@ from facesweep.io.folders import IMAGE_SUFFIXES, is_pipe_or_device, is_video
 from facesweep.io.results import RESULT_FORMATS, Record, Schema, default_format
 from facesweep.io.writing import Output
 from facesweep.models.catalogue import locate_model
-from facesweep.options import Options, Size, thread_count
+from facesweep.options import Size, thread_count
 
 if TYPE_CHECKING:
     from facesweep.batch.inputs import Input
@@ -100,7 +100,7 @@ def command(
     draw: Path | None,
     overwrite: bool,
     scheduler: str | None,
-    min_size: Size,
+    min_size: Size | None,
     max_size: Size | None,
     threshold: float,
     rotations: bool,
@@ -118,6 +118,7 @@ def command(
     from facesweep.cropping import NO_LANDMARKS
     from facesweep.detector import load
     from facesweep.methods.base import FACE_LANDMARKS
+    from facesweep.pipeline import options_for
 
     layout = layout or default_format(output)
     crops = crop_files(**crop_settings)
@@ -130,13 +131,14 @@ def command(
     is_replacing = (overwrite and (draw or crop)) or ((overwrite or resume) and output and output.is_file())
     listed = list(shared.listed_paths()) if is_replacing and "-" in paths else shared.listed_paths()
     with shared.usage_errors():
-        options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations)
         inputs = Inputs(paths, IMAGE_SUFFIXES, [folder for folder in (draw, crop) if folder], listed)
     model_file = locate_model(model)
     if output and not is_pipe_or_device(output):
         originals = (source.path for source in inputs.find()) if is_replacing else ()
         shared.checked_output(output, overwrite or resume, model_file, others=originals)
     detector = load(model).with_scale_step(scale_step)
+    with shared.usage_errors():
+        options = options_for(detector.model, min_size, max_size=max_size, threshold=threshold, rotations=rotations)
     if crops and crops.framing.align and detector.landmark_names != FACE_LANDMARKS:
         raise click.UsageError(f"--crop-align: {NO_LANDMARKS}.")
     look = crops and (crops.framing, crops.suffix, crops.quality)
@@ -146,7 +148,7 @@ def command(
     progress, detected, journal = Progress(), 0, None
     sources = inputs.find(progress.fail, progress.skip)
     label, has_video = detector.model.label, any(map(is_video, paths))
-    schema = Schema(label, detector.landmark_names, options.rotations, has_video, has_crops=bool(crops))
+    schema = Schema(label, detector.landmark_names, options.rotations, has_video, detector.class_names, bool(crops))
 
     def counting(records: Iterable[Record]) -> Iterator[Record]:
         nonlocal detected

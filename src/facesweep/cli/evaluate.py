@@ -9,7 +9,6 @@ import click
 from facesweep.cli import label_options, shared
 from facesweep.cli.messages import counted, say
 from facesweep.models.catalogue import DEFAULT_MODEL
-from facesweep.options import Options
 
 
 @click.command("evaluate")
@@ -52,11 +51,12 @@ def command(
     from facesweep.evaluation.report import write_report
     from facesweep.evaluation.running import evaluate
     from facesweep.evaluation.table import as_table
+    from facesweep.pipeline import options_for
 
-    with shared.usage_errors():
-        threshold = 0 if detections and not models else settings["threshold"]  # other tools have other scales
-        Options(min_size=settings["min_size"], max_size=settings["max_size"], threshold=threshold)
     detectors = [load(name).with_scale_step(scale_step) for name in models or ([] if detections else [DEFAULT_MODEL])]
+    with shared.usage_errors():
+        for detector in detectors:
+            options_for(detector.model, **{name: settings[name] for name in ("min_size", "max_size", "threshold")})
     if coco_results and (len(detectors) + len(detections) > 1 or coco_results == report):
         raise click.UsageError("--coco-results takes one model or one file of detections, and a name of its own.")
     labelled = load_labels(labels, class_name, split, images)

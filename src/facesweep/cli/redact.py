@@ -82,7 +82,7 @@ def _run(job: "RedactionJob", files: "Iterable[Input]", threads: int, progress: 
 @label_options.images
 @keep_option
 @shared.model
-@shared.min_size(REDACTION_MIN_SIZE)
+@shared.min_size(f"{REDACTION_MIN_SIZE}, or the model's if smaller")
 @shared.threshold(REDACTION_THRESHOLD)
 @shared.rotations(True)
 @shared.threads
@@ -105,7 +105,7 @@ def command(
     threads: int | None,
     resume: bool,
     overwrite: bool,
-    min_size: Size,
+    min_size: Size | None,
     threshold: float,
     rotations: bool,
 ) -> None:
@@ -138,8 +138,12 @@ def command(
     def files_read() -> Iterator[Path]:
         return itertools.chain([model_file], [boxes] if boxes else [], (file.path for file in inputs.find()))
 
+    detector = load(model)
     with shared.usage_errors():
-        options, cover = redaction_options(min_size, threshold, rotations), Cover(style, margin, ellipse)
+        options, cover = (
+            redaction_options(detector.model.sizes, min_size, threshold, rotations),
+            Cover(style, margin, ellipse),
+        )
         inputs = Inputs(sources, IMAGE_SUFFIXES | VIDEO_SUFFIXES, [output] * into_folder, listed)
         check_choices(keep, files_read, is_one_file)
         if save_boxes:
@@ -151,7 +155,7 @@ def command(
         from facesweep.redaction.given import BoxesFile
 
         given = BoxesFile(boxes, images)
-    redactor, progress = Redactor(load(model), options, cover, quality, sound), Progress()
+    redactor, progress = Redactor(detector, options, cover, quality, sound), Progress()
     outputs = Outputs.of(inputs, settings_digest(model_file, options, cover, quality, sound), overwrite, resume)
     job = RedactionJob(redactor, outputs, output, into_folder, given, keep, bool(save_boxes), bool(report))
     files = inputs.find(progress.fail, progress.skip)

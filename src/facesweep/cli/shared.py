@@ -14,7 +14,7 @@ import click
 from facesweep.errors import OutputError
 from facesweep.io.writing import InputFiles, Output
 from facesweep.models.catalogue import DEFAULT_MODEL
-from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Size
+from facesweep.options import DEFAULT_THRESHOLD, Size
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -35,16 +35,20 @@ model = click.option(
 threads = click.option("--threads", type=click.IntRange(1), show_default="every core", help="Threads to use.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace files that exist. An input is never replaced.")
 max_size = click.option(
-    "--max-size", type=_size, metavar="SIZE", help="The largest object height to scan for, likewise."
+    "--max-size",
+    type=_size,
+    metavar="SIZE",
+    show_default="the model's; none for face",
+    help="The largest object height to scan for, likewise.",
 )
 scale_step = click.option(
     "--scale-step", type=click.FloatRange(1.01, 4), show_default="the model's", help="The ratio between scanned sizes."
 )
 
 
-def min_size(default: float = DEFAULT_MIN_SIZE) -> Decorator:
+def min_size(shown: str = "the model's; 24 for face") -> Decorator:
     text = "The smallest object height to scan for: pixels, or a share of the shorter side, as in 5%. Larger is faster."
-    return click.option("--min-size", type=_size, metavar="SIZE", default=default, help=text)
+    return click.option("--min-size", type=_size, metavar="SIZE", show_default=shown, help=text)
 
 
 def threshold(default: float = DEFAULT_THRESHOLD) -> Decorator:

@@ -11,6 +11,7 @@ from facesweep.cli.messages import say
 from facesweep.methods.registry import DEFAULT_METHOD, LEARNERS, METHODS, NORMALISATIONS
 
 _METHOD_SETTINGS = (
+    "rounds",
     "size",
     "learner",
     "cell_size",
@@ -27,7 +28,7 @@ _METHOD_SETTINGS = (
 @click.option("--positives", metavar="PATH", help="A folder of crops of the object, or a .vec or info.dat file.")
 @click.option("--negatives", metavar="PATH", help="A folder of images without the object, or a bg.txt file.")
 @click.option("--output", "-o", type=shared.FILE, required=True, help="The .npz model to write.")
-@click.option("--method", type=click.Choice(list(METHODS)), default=DEFAULT_METHOD)
+@click.option("--method", type=click.Choice(list(METHODS)), show_default=f"{DEFAULT_METHOD}; ferns with --size")
 @label_options.class_name
 @click.option("--split", metavar="NAME", show_default="train", help="The split of LABELS to train on.")
 @label_options.images
@@ -39,6 +40,7 @@ _METHOD_SETTINGS = (
 @click.option("--seed", type=click.IntRange(0), default=0)
 @shared.threads
 @shared.scale_step
+@click.option("--rounds", type=click.IntRange(1), help="networks: the rounds of learning. hog: those of mining.")
 @click.option("--size", type=click.IntRange(1, 20_000), help="Boosted methods: the most weak classifiers.")
 @click.option("--learner", type=click.Choice(LEARNERS), help="viola-jones: the weak learner.")
 @click.option("--cell-size", type=click.IntRange(2, 16), help="hog: a cell's side in pixels.")

@@ -12,10 +12,9 @@ import numpy as np
 
 from facesweep.data.classes import ClassChoice
 from facesweep.data.labels import ALL_SPLITS, Folder, LabelledSet, Labels, LabelSource, load_labels, log_skipped
-from facesweep.data.photo import Photo
+from facesweep.data.photo import Photo, image_size
 from facesweep.data.readers.names import TEST, TRAIN, VALIDATION
 from facesweep.errors import DataError
-from facesweep.io.images import displayed_size
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +83,7 @@ def _as_crop(photo: Photo) -> Photo:
     """An image among the positives is one object, unless it has boxes of its own."""
     if len(photo.boxes):
         return photo
-    return Photo(photo.source, np.array([[0.0, 0.0, *displayed_size(photo.source)]]), is_crop=True)
+    return Photo(photo.source, np.array([[0.0, 0.0, *image_size(photo)]]), is_crop=True)
 
 
 def training_labels(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from facesweep.io.images import ImageSource
+from facesweep.io.images import ImageSource, displayed_size
 
 
 def _no_boxes() -> np.ndarray:
@@ -78,3 +78,8 @@ class Photo:
 
     def of_class(self, name: str) -> "Photo":
         return self.with_classes({name: name})
+
+
+def image_size(photo: Photo) -> tuple[int, int]:
+    source = photo.source
+    return (source.shape[1], source.shape[0]) if isinstance(source, np.ndarray) else displayed_size(source)

@@ -17,7 +17,8 @@ from facesweep.evaluation.matching import Scored, fitted, match
 from facesweep.evaluation.measures import Evaluation
 from facesweep.executors import in_order
 from facesweep.models.catalogue import DEFAULT_MODEL
-from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, Size, thread_count
+from facesweep.options import DEFAULT_THRESHOLD, Options, Size, thread_count
+from facesweep.pipeline import options_for
 from facesweep.scan.pyramid import count_windows
 
 
@@ -32,7 +33,8 @@ def _run(detector: Detector, labels: Labels, options: Options, threads: int) -> 
         if outcome.classes is None:  # known at the first photo, so it is not left until the last
             labels.require_one_class(f"{detector.name} finds only one class")
         detections.append(Scored(outcome.xyxy, outcome.scores, outcome.classes))
-        windows += count_windows(*outcome.image_size, detector.model.window, *options.size_range(*outcome.image_size))
+        sizes = options.size_range(*outcome.image_size, detector.model.sizes)
+        windows += count_windows(*outcome.image_size, detector.model.window, *sizes)
     return detections, None if options.rotations else windows
 
 
@@ -46,7 +48,7 @@ def evaluate(
     images: Folder = None,
     iou: float = 0.5,
     fit: bool = False,
-    min_size: Size = DEFAULT_MIN_SIZE,
+    min_size: Size | None = None,
     max_size: Size | None = None,
     threshold: float = DEFAULT_THRESHOLD,
     threads: int | None = None,
@@ -88,7 +90,9 @@ def evaluate(
     photos = labels.photos
     if detections is None:
         detector = load(model)
-        options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations, bgr=bgr)
+        options = options_for(
+            detector.model, min_size, max_size=max_size, threshold=threshold, rotations=rotations, bgr=bgr
+        )
         name = detector.name
         predictions, windows = _run(detector, labels, replace(options, threshold=0), thread_count(threads))
     else:

@@ -131,7 +131,7 @@ def warp_patches(arrays: tuple[np.ndarray, ...], transforms: np.ndarray, patches
     (image, halvings, layout), (_, height, width) = arrays, patches.shape
     for number in range(len(transforms)):
         row, patch, octave, scale = transforms[number], patches[number], 0, 1.0
-        while octave + 1 < len(layout) and np.sqrt(row[4] * row[4] + row[5] * row[5]) * scale >= 2:
+        while octave + 1 < len(layout) and abs(row[2] * row[5] - row[3] * row[4]) * scale * scale >= 4:
             octave, scale = octave + 1, scale / 2
         source, x, y = halvings if octave else image, row[0] * scale - 0.5, row[1] * scale - 0.5
         left, top = x - (width - 1) / 2, y - (height - 1) / 2

@@ -1,5 +1,6 @@
 """A model in words and figures."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from facesweep.methods.network import Network
 from facesweep.methods.network_cascade import NetworkCascade
 from facesweep.methods.proposals import ProposalNetwork
 from facesweep.methods.verified import Verified
+from facesweep.options import Sizes
 from facesweep.samples import sample_photo
 from facesweep.scan.pyramid import Pyramid, count_windows
 from facesweep.scan.scanning import scan
@@ -88,15 +90,23 @@ def _contents(model: Model) -> Iterator[str]:
         yield from map(_network_in_words, model.refiners)
 
 
+def _sizes_in_words(sizes: Sizes) -> str:
+    if math.isinf(sizes.largest):
+        return f"from {sizes.smallest:.0f} pixels high"
+    share = f", or to {sizes.largest_share:.0%} of the shorter side if that is more" * (sizes.largest_share > 0)
+    return f"from {sizes.smallest:.0f} to {sizes.largest:.0f} pixels high{share}"
+
+
 def describe(model: Model) -> list[str]:
     window, stages = model.window, stages_of(model)
     lines = [
         model.description,
-        f"Finds:  {model.label}",
+        f"Finds:  {', '.join(model.class_names) or model.label}",
         f"Kind:   {model.kind}",
         f"Holds:  {'; '.join(_contents(model))}",
         f"Window: {window.width}×{window.height} around {window.object_width:.1f}×{window.object_height:.1f}",
         f"Scan:   stride {window.stride}, scale step {window.scale_step:.3f}",
+        f"Sizes:  {_sizes_in_words(model.sizes)}",
     ]
     if model.landmark_names:
         lines.append(f"Points: {', '.join(model.landmark_names)}")

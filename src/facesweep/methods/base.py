@@ -10,12 +10,12 @@ import numpy as np
 from facesweep.boxes import centres_of, sizes_of
 from facesweep.imaging.warp import as_channels, make_transforms
 from facesweep.methods.checks import require, require_array
-from facesweep.options import DEFAULT_THRESHOLD
+from facesweep.options import DEFAULT_THRESHOLD, Sizes
 from facesweep.scan.objects import Objects
 from facesweep.scan.pyramid import Pyramid
 from facesweep.scan.rotations import find_in_view
 from facesweep.scan.scanning import scan
-from facesweep.scan.suppression import distinct_objects
+from facesweep.scan.suppression import Crowding, distinct_objects
 from facesweep.scan.window import Window
 
 SizeRange: TypeAlias = tuple[float, float]
@@ -54,10 +54,12 @@ class Model(ABC):
     """A model's fields are all that its file holds. They are checked when it is made, as kernels check nothing."""
 
     kind: ClassVar[str]
-    views: ClassVar[int] = 18
-    """How many evenly turned views it takes to find an object at any angle."""
     window: Window
     calibration: Calibration = Calibration()
+    sizes: Sizes = Sizes()
+    crowding: Crowding = Crowding()
+    views: int = 18
+    """How many evenly turned views it takes to find an object at any angle."""
     label: str = "object"
     """What it finds."""
     description: str = ""
@@ -67,6 +69,7 @@ class Model(ABC):
     def __post_init__(self) -> None:
         shape = (self.window.height, self.window.width) if self.mean_object.size else (0, 0)
         require_array("mean_object", self.mean_object, np.uint8, *shape)
+        require(1 <= self.views <= 72, f"it has {self.views} views")
 
     @abstractmethod
     def find(
@@ -90,6 +93,15 @@ class Model(ABC):
     def landmark_names(self) -> tuple[str, ...]:
         """The points that `find` places on each object."""
         return ()
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """The classes that `find` tells apart, if there are several."""
+        return ()
+
+    def names_of(self, objects: Objects) -> np.ndarray | None:
+        """Each one's class, if the model has several."""
+        return np.take(self.class_names, objects.classes) if self.class_names else None
 
     @property
     def view_angles(self) -> list[float]:
@@ -136,4 +148,4 @@ class WindowModel(Model):
     def resolve(self, pyramid: Pyramid, boxes: np.ndarray, margins: np.ndarray) -> Objects:
         """Turn the windows that passed into objects."""
         boxes, margins, _ = distinct_objects(boxes, margins, self.calibration.temperature)
-        return Objects(boxes, margins, np.zeros(len(boxes)), np.empty((len(boxes), 0, 2)))
+        return Objects.plain(boxes, margins, np.zeros(len(boxes)))

@@ -4,6 +4,7 @@ Activations have seven bits and lie pixel by pixel, four channels to a word. Sum
 the same results.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -64,6 +65,29 @@ class Layer:
         require_array("biases", self.biases, np.float32, outputs)
 
 
+@dataclass(frozen=True, eq=False)
+class Gate:
+    """A linear estimate of a cell's first output from the last layer's inputs. If it is low, they go no further."""
+
+    weights: np.ndarray
+    """(rows, columns, inputs), up to `largest_weight`. With none, every cell passes."""
+    scale: float = 1.0
+    bias: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_array("gate", self.weights, np.int16, None, None, None)
+        fits = np.abs(self.weights.astype(int)).max(initial=0) <= self.largest_weight(self.weights.shape)
+        require(fits and abs(self.scale) + abs(self.bias) < 1e30, "a gate's values are out of range")
+
+    @staticmethod
+    def largest_weight(shape: tuple[int, ...]) -> int:
+        """With which a row's products can be summed in 16 bits."""
+        return np.iinfo(np.int16).max // (HIGHEST * max(shape[1] * shape[2] // CHANNEL_STEP, 1))
+
+
+OPEN_GATE = Gate(np.empty((0, 0, 0), np.int16))
+
+
 def output_sides(layers: Sequence[Layer], side: int, padding: int) -> list[int]:
     """The side of each layer's output. The first layer's input is never padded."""
     sides: list[int] = []
@@ -84,6 +108,10 @@ class Program(NamedTuple):
     biases: np.ndarray
     head: np.ndarray
     head_biases: np.ndarray
+    gate: np.ndarray
+    """A row for each row of the last layer's field."""
+    gate_scale: float
+    gate_bias: float
 
 
 @inline
@@ -130,6 +158,23 @@ def _apply_head(program: Program, activations: np.ndarray, start: int, output: i
     return total(sums) + item(program.head_biases, output)
 
 
+@inline
+def _pass_gate(program: Program, least: float, pixels: int, pitch: int, inputs: np.ndarray, tables: np.ndarray) -> int:
+    """Leave in the tables the pixels that pass, with their numbers, and count them."""
+    starts, numbers, (rows, length), passed = tables[0], tables[3], program.gate.shape, 0
+    for pixel in range(pixels):
+        start, sums = starts[pixel], splat(np.int32(0), CHANNEL_STEP)
+        for row in range(rows):
+            partial = splat(np.int16(0), CHANNEL_STEP)
+            for place in range(0, length, CHANNEL_STEP):
+                values = reinterpret(load(inputs, start + row * pitch + place // 4, _STEP_WORDS), np.uint8)
+                partial += convert(values, np.int16) * load(program.gate, row * length + place, CHANNEL_STEP)
+            sums += convert(partial, np.int32)
+        starts[passed], numbers[passed] = start, pixel
+        passed += not rows or total(sums) * program.gate_scale + program.gate_bias >= least
+    return passed
+
+
 @kernel
 def run_program(program: Program, patches: np.ndarray, least: float, workspace: tuple[np.ndarray, ...]) -> int:
     """Count the cells whose first output reaches `least`, and leave their outputs and places in the workspace."""
@@ -159,6 +204,8 @@ def run_program(program: Program, patches: np.ndarray, least: float, workspace: 
                         row_starts[column] = start + column * stride * words
                         row_targets[column] = target + column * new_words
                     pixels += columns
+            if number + 1 == len(program.layers):
+                pixels = _pass_gate(program, least, pixels, width * words, inputs, tables)
             for spare in range(pixels, pixels + _PIXELS):  # the last block repeats the last pixel
                 starts[spare], targets[spare] = starts[pixels - 1], targets[pixels - 1]
             for row in range(size):
@@ -170,7 +217,7 @@ def run_program(program: Program, patches: np.ndarray, least: float, workspace: 
             if not _apply_head(program, inputs, pixel * words, 0) < least:
                 for output in range(len(program.head)):
                     results[kept, output] = _apply_head(program, inputs, pixel * words, output)
-                patch, cell = divmod(pixel, height * width)
+                patch, cell = divmod(tables[3, pixel], height * width)
                 cells[kept, 0], cells[kept, 1] = first + patch, cell
                 kept += 1
     return kept
@@ -179,7 +226,9 @@ def run_program(program: Program, patches: np.ndarray, least: float, workspace: 
 class CompiledNetwork:
     """Layers, then a linear head of (features, outputs) on each cell of the last, laid out for this processor."""
 
-    def __init__(self, layers: Sequence[Layer], head: np.ndarray, head_biases: np.ndarray, padding: int) -> None:
+    def __init__(
+        self, layers: Sequence[Layer], head: np.ndarray, head_biases: np.ndarray, padding: int, gate: Gate = OPEN_GATE
+    ) -> None:
         table = np.zeros((len(layers), 6), np.int64)
         weights = []
         ends: list[int] = []
@@ -202,6 +251,9 @@ class CompiledNetwork:
             np.concatenate([layer.biases for layer in layers]) + np.float32(0.5),
             np.ascontiguousarray(head.T),
             head_biases,
+            gate.weights.reshape(len(gate.weights), math.prod(gate.weights.shape[1:])),
+            float(gate.scale),
+            float(gate.bias),
         )
 
     def _room_for(self, height: int, width: int) -> tuple[int, int, int]:
@@ -217,7 +269,7 @@ class CompiledNetwork:
         """For `count` patches up to this size. It is valid until this thread asks for the next."""
         (words, addresses, cells), at_once = self._room_for(height, width), min(max(count, 1), PATCHES_AT_ONCE)
         results = _outputs(count * cells, self.outputs), _cells(count * cells, 2)
-        return _activations(2, at_once * words), _addresses(3, at_once * addresses), *results
+        return _activations(2, at_once * words), _addresses(4, at_once * addresses), *results
 
     def __call__(self, patches: np.ndarray, least: float = -np.inf) -> tuple[np.ndarray, np.ndarray]:
         """The outputs of the cells whose first output reaches `least`, and each one's patch and number in it."""

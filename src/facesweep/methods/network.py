@@ -11,6 +11,7 @@ from facesweep.methods.checks import require
 from facesweep.methods.convolution import CompiledNetwork, Layer, output_sides, require_chain
 from facesweep.methods.prediction import ANGLE, BOTTOM, LANDMARKS, LEFT, RIGHT, TOP, Predictor
 from facesweep.scan.pyramid import Pyramid
+from facesweep.scan.window import Window
 from facesweep.simd import kernel
 from facesweep.threads import map_threads, spans
 
@@ -20,14 +21,13 @@ _CROPS_PER_JOB = 32
 class Compiled:
     """For a frozen dataclass with `layers`, `head` and `head_biases`."""
 
-    PADDING = 0
     layers: tuple[Layer, ...]
     head: np.ndarray
     head_biases: np.ndarray
 
     def __post_init__(self) -> None:
         require_chain(self.layers, self.head, self.head_biases)
-        require(self.outputs >= LANDMARKS and self.outputs % 2 == 0, f"a network has {self.outputs} outputs")
+        require(self.outputs >= LANDMARKS, f"a network has {self.outputs} outputs")
 
     @property
     def outputs(self) -> int:
@@ -35,7 +35,7 @@ class Compiled:
 
     @cached_property
     def compiled(self) -> CompiledNetwork:
-        return CompiledNetwork(self.layers, self.head, self.head_biases, self.PADDING)
+        return CompiledNetwork(self.layers, self.head, self.head_biases, 0)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("compiled", "predictor")}
@@ -51,20 +51,24 @@ class Network(Compiled):
     """Unpadded. The last gives one pixel."""
     head: np.ndarray
     head_biases: np.ndarray
+    classes: int = 0
+    """How many of its outputs are the logits of classes."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        coordinates = self.outputs - LANDMARKS - self.classes
+        require(self.classes >= 0 <= coordinates and coordinates % 2 == 0, f"a network has {self.outputs} outputs")
         require(8 <= self.side <= 96 and self.side % 8 == 0 and 0.5 <= self.context <= 8, "a network's crop is wrong")
         sides = output_sides(self.layers, self.side, 0)
         require(min(sides) == sides[-1] == 1, "a network does not end in one pixel")
 
     @cached_property
     def predictor(self) -> Predictor:
-        return Predictor(self.compiled, _CROPS_PER_JOB, self.side)
+        return Predictor(self.compiled, _CROPS_PER_JOB, self.side, self.classes)
 
 
 @kernel
-def _place_crops(predictions: np.ndarray, step_per_diagonal: float, mirror: bool, transforms: np.ndarray) -> None:
+def _place_crops(predictions: np.ndarray, step_per_diagonal: float, squeeze: float, transforms: np.ndarray) -> None:
     for index in range(len(predictions)):
         row, transform = predictions[index], transforms[index]
         step = step_per_diagonal * np.hypot(row[RIGHT] - row[LEFT], row[BOTTOM] - row[TOP])
@@ -72,19 +76,21 @@ def _place_crops(predictions: np.ndarray, step_per_diagonal: float, mirror: bool
         transform[2] = transform[5] = step * np.cos(np.radians(row[ANGLE]))
         transform[4] = step * np.sin(np.radians(row[ANGLE]))
         transform[3] = -transform[4]
-        if mirror:
-            transform[2], transform[3] = -transform[2], -transform[3]
+        transform[2], transform[3] = squeeze * transform[2], squeeze * transform[3]
 
 
 def refine(
-    network: Network, pyramid: Pyramid, predictions: np.ndarray, aspect: float, mirror: bool = False
+    network: Network, pyramid: Pyramid, predictions: np.ndarray, window: Window, mirror: bool = False
 ) -> np.ndarray:
     """The network's own prediction for each, from a crop in which that is upright.
 
     A box's nominal height is that of a box of the usual aspect with the same diagonal, which no turn changes.
     """
+    if not len(predictions):
+        return np.empty((0, network.outputs))
     transforms, unit = np.empty((len(predictions), 6)), network.side / network.context
-    _place_crops(predictions, 1 / (unit * math.hypot(1, aspect)), mirror, transforms)
+    squeeze = -window.squeeze if mirror else window.squeeze
+    _place_crops(predictions, 1 / (unit * math.hypot(1, window.aspect)), squeeze, transforms)
 
     def examine(span: slice) -> np.ndarray:
         crops = transforms[span]

@@ -12,6 +12,7 @@ from facesweep.simd import LANES, Scratch, inline, kernel
 
 MARGIN, SHIFT_X, SHIFT_Y, LOG_WIDTH, LOG_HEIGHT, ANGLE, LANDMARKS = range(7)
 """The columns of a network's outputs. Lengths are in nominal heights, and each landmark has an x and a y.
+After those come the logits of the classes, if there are several.
 
 A prediction has the same columns in the image's terms, but with left, top, right and bottom in the columns BOX.
 """
@@ -28,7 +29,13 @@ _pixels, _predictions = Scratch(np.uint32), Scratch(np.float64)
 
 @inline
 def decode(
-    transform: np.ndarray, across: float, down: float, unit: float, output: np.ndarray, prediction: np.ndarray
+    transform: np.ndarray,
+    across: float,
+    down: float,
+    unit: float,
+    classes: int,
+    output: np.ndarray,
+    prediction: np.ndarray,
 ) -> None:
     """From an output at a place in a patch, counted from its centre, where a nominal height is `unit` pixels."""
     across_x, across_y, down_x, down_y = transform[2], transform[3], transform[4], transform[5]
@@ -48,9 +55,11 @@ def decode(
     prediction[TOP], prediction[BOTTOM] = y - half_height, y + half_height
     handedness = np.sign(across_x * down_y - across_y * down_x)
     prediction[ANGLE] = np.degrees(np.arctan2(down_x, down_y)) + handedness * output[ANGLE] * DEGREES_PER_UNIT
-    for point in range(LANDMARKS, len(output), 2):
+    for point in range(LANDMARKS, len(output) - classes, 2):
         prediction[point] = origin_x + unit * (output[point] * across_x + output[point + 1] * down_x)
         prediction[point + 1] = origin_y + unit * (output[point] * across_y + output[point + 1] * down_y)
+    for column in range(len(output) - classes, len(output)):
+        prediction[column] = output[column]
 
 
 @kernel
@@ -62,6 +71,7 @@ def _predict(
     batches: np.ndarray,
     unit: float,
     least: float,
+    classes: int,
     sampling: tuple[np.ndarray, ...],
     workspace: tuple[np.ndarray, ...],
     predictions: np.ndarray,
@@ -80,9 +90,8 @@ def _predict(
                 patch, cell = cells[index, 0], cells[index, 1]
                 y, x = divmod(cell, columns)
                 if left <= x < right and top <= y < bottom:
-                    decode(
-                        placed[patch], first_x + CELL * x, first_y + CELL * y, unit, outputs[index], predictions[kept]
-                    )
+                    across, down = first_x + CELL * x, first_y + CELL * y
+                    decode(placed[patch], across, down, unit, classes, outputs[index], predictions[kept])
                     kept += 1
         done += count
     return kept
@@ -91,8 +100,8 @@ def _predict(
 class Predictor(threading.local):
     """A network, and each thread's room to run it on batches of `count` patches up to a side."""
 
-    def __init__(self, network: CompiledNetwork, count: int, side: int) -> None:
-        self._network, at_once = network, min(count, PATCHES_AT_ONCE)
+    def __init__(self, network: CompiledNetwork, count: int, side: int, classes: int = 0) -> None:
+        self._network, self._classes, at_once = network, classes, min(count, PATCHES_AT_ONCE)
         self._sampling = _pixels(2, at_once * side * side + LANES), sampling_plan(), planes_for(side, side)
         self._workspace = network.workspace(at_once, side, side)
 
@@ -108,5 +117,5 @@ class Predictor(threading.local):
     ) -> np.ndarray:
         """A prediction for each cell whose margin reaches `least`, of the `most` in the patches."""
         predictions = _predictions(most, self._network.outputs)
-        arguments = image.arrays, bgr, self._network.program, transforms, batches, unit, least
+        arguments = image.arrays, bgr, self._network.program, transforms, batches, unit, least, self._classes
         return predictions[: _predict(*arguments, self._sampling, self._workspace, predictions)].copy()

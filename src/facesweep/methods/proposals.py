@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from facesweep.methods.checks import require
-from facesweep.methods.convolution import Layer
+from facesweep.methods.convolution import OPEN_GATE, CompiledNetwork, Gate, Layer
 from facesweep.methods.network import Compiled
 from facesweep.methods.prediction import BATCH_FIELDS, CELL, LANDMARKS, Predictor
 from facesweep.scan.pyramid import Pyramid
@@ -26,17 +26,22 @@ _WORTH_A_THREAD = 600
 
 @dataclass(frozen=True, eq=False)
 class ProposalNetwork(Compiled):
-    PADDING = 1
     layers: tuple[Layer, ...]
     """All but the first read a border of zeros, so that there is a window for every CELL pixels."""
     head: np.ndarray
     head_biases: np.ndarray
+    gate: Gate = OPEN_GATE
 
     def __post_init__(self) -> None:
         super().__post_init__()
         sizes, strides = [len(each.weights) for each in self.layers], [each.stride for each in self.layers]
         fits = (sizes[0], strides[0]) == (4, 2) and set(sizes[1:]) == {3} and math.prod(strides) == CELL
         require(fits and self.outputs == LANDMARKS, "the proposal network has the wrong shape")
+        require(self.gate.weights.shape in ((0, 0, 0), self.layers[-1].weights.shape[:3]), "its gate does not fit")
+
+    @cached_property
+    def compiled(self) -> CompiledNetwork:
+        return CompiledNetwork(self.layers, self.head, self.head_biases, 1, self.gate)
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -80,7 +85,8 @@ def _plan_tiles(
 
     Each level of the turned image covers half a scale step each way, up to objects that overflow the image.
     """
-    (width, height), (object_width, object_height, scale_step, overhang), (size, max_size) = image_size, window, sizes
+    (width, height), (size, max_size) = image_size, sizes
+    object_width, object_height, scale_step, overhang, squeeze = window
     # Rounding keeps quarter turns and halvings exact, so that their pixels are copied and not blurred.
     cosine, sine = _rounded(math.cos(math.radians(degrees))), _rounded(math.sin(math.radians(degrees)))
     view_width, view_height = abs(cosine) * width + abs(sine) * height, abs(sine) * width + abs(cosine) * height
@@ -88,16 +94,17 @@ def _plan_tiles(
     count = 0
     while size <= min(max_size, largest):
         scale = _rounded(size * math.sqrt(scale_step) / object_height)
-        (all_rows, own_rows), (all_columns, own_columns) = _split(view_height / scale), _split(view_width / scale)
+        step = scale * squeeze
+        (all_rows, own_rows), (all_columns, own_columns) = _split(view_height / scale), _split(view_width / step)
         for first_row in range(0, all_rows, own_rows):
             top, rows = _extent(first_row, own_rows, all_rows)
             for first_column in range(0, all_columns, own_columns):
                 left, columns = _extent(first_column, own_columns, all_columns)
-                across = (left + columns / 2) * CELL * scale - view_width / 2
+                across = (left + columns / 2) * CELL * step - view_width / 2
                 down = (top + rows / 2) * CELL * scale - view_height / 2
                 x, y = width / 2 + across * cosine + down * sine, height / 2 - across * sine + down * cosine
                 if count < len(batches):
-                    _fill(transforms[count], (x, y, scale * cosine, -scale * sine, scale * sine, scale * cosine))
+                    _fill(transforms[count], (x, y, step * cosine, -step * sine, scale * sine, scale * cosine))
                     first_cell = CELL_CENTRE - columns * CELL // 2, CELL_CENTRE - rows * CELL // 2
                     own_left, own_top = first_column - left, first_row - top
                     own = own_left, own_top, own_left + own_columns, own_top + own_rows
@@ -111,7 +118,9 @@ def scan_levels(
     network: ProposalNetwork, window: Window, pyramid: Pyramid, sizes: tuple[float, float], degrees: float, least: float
 ) -> np.ndarray:
     """A prediction for each window whose margin reaches `least`, for objects that are turned by about `degrees`."""
-    scan = float(window.object_width), float(window.object_height), float(window.scale_step), float(window.overhang)
+    scan = tuple(
+        map(float, (window.object_width, window.object_height, window.scale_step, window.overhang, window.squeeze))
+    )
     view = (pyramid.width, pyramid.height), scan, (float(sizes[0]), float(sizes[1])), float(degrees)
     count, room = _TILES_PER_JOB, 0
     while count > room:

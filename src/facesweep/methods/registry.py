@@ -39,12 +39,15 @@ KINDS = {
         "facesweep.methods.eigenboost:EigenBoost",
         {"eigenboost": Trainer("facesweep.training.methods.eigen:BoostedEigenfaces")},
     ),
-    "networks": Kind("facesweep.methods.network_cascade:NetworkCascade"),
+    "networks": Kind(
+        "facesweep.methods.network_cascade:NetworkCascade",
+        {"networks": Trainer("facesweep.training.networks.planning:Networks")},
+    ),
     "verified": Kind("facesweep.methods.verified:Verified"),
 }
 """By the `kind` that a model file holds."""
 METHODS = {name: trainer for kind in KINDS.values() for name, trainer in kind.trainers.items()}
-DEFAULT_METHOD = "ferns"
+DEFAULT_METHOD = "networks"
 
 BOOSTED_LEARNERS: dict[str, dict[str, Any]] = {
     "trees": {"depth": 2, "criterion": "exponential", "real": True, "learning_rate": 0.6},

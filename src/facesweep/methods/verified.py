@@ -30,7 +30,7 @@ _CROPS_PER_JOB = 128
 @kernel
 def _decode(transforms: np.ndarray, unit: float, outputs: np.ndarray, predictions: np.ndarray) -> None:
     for index in range(len(transforms)):
-        decode(transforms[index], 0, 0, unit, outputs[index], predictions[index])
+        decode(transforms[index], 0, 0, unit, 0, outputs[index], predictions[index])
 
 
 def _predict(network: Network, pyramid: Pyramid, boxes: np.ndarray, aspect: float, mirror: bool = False) -> np.ndarray:
@@ -56,7 +56,7 @@ def _allowance(boxes: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Verified(WindowModel):
     kind: ClassVar[str] = "verified"
-    views: ClassVar[int] = 8
+    views: int = 8
     ferns: Ferns
     small_network: Network
     large_network: Network
@@ -100,4 +100,4 @@ class Verified(WindowModel):
         # A second look, mirrored and from the corrected box, makes other errors than the first.
         mean = (first + _predict(self.large_network, pyramid, first[:, BOX], aspect, mirror=True)) / 2
         boxes, margins, best = distinct_objects(mean[:, BOX], mean[:, MARGIN], self.calibration.temperature)
-        return Objects(boxes, margins, mean[best, ANGLE], np.empty((len(boxes), 0, 2)))
+        return Objects.plain(boxes, margins, mean[best, ANGLE])

@@ -27,6 +27,8 @@ _FORMAT_1_FIELDS = {
     "screen_floor": "small_threshold",
     "judge_floor": "large_threshold",
 }
+_FORMAT_1_CLASSES = {f"model.{network}_network.classes": np.array(0) for network in ("small", "large")}
+_OPTIONAL_FIELDS = ("sizes", "crowding", "views")  # format 1 lacks them, and means their defaults
 _BOUNDED_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # others unpack beyond an entry's stated size
 _SCALAR_KINDS = {bool: "b", int: "iu", float: "fiu", str: "U"}
 
@@ -46,7 +48,9 @@ def _flatten(value: Any, name: str) -> Iterator[tuple[str, Any]]:
 def _rebuild(kind: Any, name: str, arrays: Mapping[str, np.ndarray]) -> Any:
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         types = typing.get_type_hints(kind)
-        return kind(**{f.name: _rebuild(types[f.name], f"{name}.{f.name}", arrays) for f in dataclasses.fields(kind)})
+        absent = [each for each in _OPTIONAL_FIELDS if not any(key.startswith(f"{name}.{each}") for key in arrays)]
+        fields = (field.name for field in dataclasses.fields(kind) if field.name not in absent)
+        return kind(**{field: _rebuild(types[field], f"{name}.{field}", arrays) for field in fields})
     if typing.get_origin(kind) is tuple:
         count = _rebuild(int, f"{name}.count", arrays)
         return tuple(_rebuild(typing.get_args(kind)[0], f"{name}.{index}", arrays) for index in range(count))
@@ -92,7 +96,7 @@ def read_model(path: Path) -> Model:
         if not 1 <= version <= FORMAT_VERSION or kind not in KINDS:
             raise ModelError(f"it holds a '{kind}' model in format {version}, which needs a newer facesweep")
         if version == 1:
-            arrays = {_from_format_1(name): array for name, array in arrays.items()}
+            arrays = {_from_format_1(name): array for name, array in arrays.items()} | _FORMAT_1_CLASSES
         return _rebuild(pkgutil.resolve_name(KINDS[kind].class_path), "model", arrays)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None

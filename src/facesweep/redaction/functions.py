@@ -16,7 +16,7 @@ from facesweep.io.appearance import Page, callers_picture
 from facesweep.io.images import ImageSource, is_deep, opened, read_pixels
 from facesweep.io.writing import InputFiles, Output
 from facesweep.models.catalogue import DEFAULT_MODEL
-from facesweep.options import REDACTION_MIN_SIZE, REDACTION_THRESHOLD, Size, Style, redaction_options, thread_count
+from facesweep.options import REDACTION_THRESHOLD, Size, Style, redaction_options, thread_count
 from facesweep.redaction.covering import Cover
 from facesweep.redaction.keeping import Keep, KeepChoices
 from facesweep.redaction.paperwork import Paperwork
@@ -58,7 +58,7 @@ def redact(
     report: FileName | None = None,
     quality: int | None = None,
     sound: bool = True,
-    min_size: Size = REDACTION_MIN_SIZE,
+    min_size: Size | None = None,
     threshold: float = REDACTION_THRESHOLD,
     rotations: bool = True,
     threads: int | None = None,
@@ -82,7 +82,8 @@ def redact(
         report: An .html file for checking the result. It holds uncovered faces.
         quality: From 1 to 100. By default 92 for JPEG, WebP and AVIF, and 80 for video.
         sound: Whether a video keeps its sound.
-        min_size, threshold, rotations, threads: As in `Detector.detect`, with defaults that favour recall.
+        min_size, threshold, rotations, threads: As in `Detector.detect`, with defaults that favour recall. The
+            minimum size is 16, or the model's own if that is smaller.
         overwrite: Replace files that exist. The source is never replaced.
 
     Returns:
@@ -98,8 +99,12 @@ def redact(
         1
     """
     refuse_address(source)
-    options, cover = redaction_options(min_size, threshold, rotations), Cover(style, margin, ellipse)
-    redactor, threads = Redactor(load(model), options, cover, quality, sound), thread_count(threads)
+    detector = load(model)
+    options, cover = (
+        redaction_options(detector.model.sizes, min_size, threshold, rotations),
+        Cover(style, margin, ellipse),
+    )
+    redactor, threads = Redactor(detector, options, cover, quality, sound), thread_count(threads)
     inputs = [Path(each) for each in (source, boxes, model) if isinstance(each, str | os.PathLike)]
     target, paperwork = Output(Path(output), overwrite, InputFiles(inputs)), Paperwork(Path(output), overwrite)
     target.check()
@@ -129,7 +134,7 @@ def redact_image(
     ellipse: bool = False,
     boxes: FileName | Boxes | None = None,
     keep: KeepChoices = (),
-    min_size: Size = REDACTION_MIN_SIZE,
+    min_size: Size | None = None,
     threshold: float = REDACTION_THRESHOLD,
     rotations: bool = True,
     threads: int | None = None,
@@ -150,7 +155,11 @@ def redact_image(
         >>> facesweep.redact_image(facesweep.sample_photo()).getpixel((225, 120))
         (0, 0, 0)
     """
-    options, cover = redaction_options(min_size, threshold, rotations), Cover(style, margin, ellipse)
-    page, redactor = _page(image, bgr, alpha), Redactor(load(model), options, cover)
+    detector = load(model)
+    options, cover = (
+        redaction_options(detector.model.sizes, min_size, threshold, rotations),
+        Cover(style, margin, ellipse),
+    )
+    page, redactor = _page(image, bgr, alpha), Redactor(detector, options, cover)
     plan = redactor.plan_pages([page], _given(boxes, image), Keep.of(keep), thread_count(threads))
     return covered_picture(page.picture, plan.covered(0)["box"], cover)

@@ -15,7 +15,7 @@ def adds_a_face(view: Objects, known: Objects) -> bool:
 
 def turned_views(search: Search, upright: Objects) -> list[Objects]:
     """A photo's. Each is scanned for the smallest faces only if it shows a larger one."""
-    min_size, _ = search.options.size_range(*search.image_size)
+    min_size, _ = search.options.size_range(*search.image_size, search.model.sizes)
     factor, views = min(max(DEFAULT_MIN_SIZE / min_size, 1), TURNED_SIZE_FACTOR), []
     for degrees in search.model.view_angles[1:] if search.options.rotations else []:
         views.append(search.view(degrees, factor))

@@ -43,11 +43,13 @@ def _find_in_block(detector: Detector, options: Options, block: list[Frame]) -> 
     for turn, degrees in enumerate(detector.model.view_angles[1:] if options.rotations else []):
         tried = turn % len(block)
         view = searches[tried].view(degrees, TURNED_SIZE_FACTOR)
-        if adds_a_face(view, best_of(views[tried])):
+        if adds_a_face(view, best_of(views[tried], detector.model.crowding)):
             for frame, search in enumerate(searches):
                 views[frame].append(view if frame == tried else search.view(degrees, TURNED_SIZE_FACTOR))
     in_seam = partial(detector.run, options=replace(options, rotations=False))
-    found = (search.detections(best_of(each)) for search, each in zip(searches, views, strict=True))
+    found = (
+        search.detections(best_of(each, detector.model.crowding)) for search, each in zip(searches, views, strict=True)
+    )
     return [with_seam(each, frame.pixels, in_seam) for each, frame in zip(found, block, strict=True)]
 
 

@@ -15,6 +15,7 @@ from facesweep.options import Options
 from facesweep.pipeline import Search
 from facesweep.redaction.turned import turned_views
 from facesweep.scan.objects import Objects, best_of
+from facesweep.scan.suppression import Crowding
 from facesweep.threads import spans
 
 _SAME_FACE_OVERLAP = 0.35
@@ -47,16 +48,16 @@ def _company_of(boxes: np.ndarray, is_face: np.ndarray) -> np.ndarray:
     return company - is_face
 
 
-def weighed(views: list[Objects], second_scan: Objects) -> Objects:
+def weighed(views: list[Objects], second_scan: Objects, crowding: Crowding) -> Objects:
     """The objects of the first scan's views, upright first, and of a second scan. All margins are evidence."""
-    objects = best_of([*views, second_scan])
+    objects = best_of([*views, second_scan], crowding)
     boxes, evidence = objects.boxes, objects.margins
     lesser = np.minimum(_evidence_in(views[0], boxes), _evidence_in(second_scan, boxes))
     change = _COMPANY_WEIGHT * np.log1p(_company_of(boxes, evidence >= _COMPANION_EVIDENCE))
     change -= _SECOND_CHANCE + _DISAGREEMENT_WEIGHT * (evidence - lesser).clip(0, _MOST_DISAGREEMENT)
     change += _BEST_BOX_PRIOR * (evidence == evidence.max(initial=-np.inf))
     # Whatever `detect` finds by default must still be covered.
-    is_detected = (evidence >= 0) & (_evidence_in(best_of(views), boxes, overlap=0) >= 0)
+    is_detected = (evidence >= 0) & (_evidence_in(best_of(views, crowding), boxes, overlap=0) >= 0)
     return objects._replace(margins=evidence + np.where(is_detected, change.clip(0), change))
 
 
@@ -68,5 +69,5 @@ def weighed_faces(pixels: np.ndarray, detector: Detector, options: Options, thre
     *views, second_scan = (
         scan._replace(margins=(scan.margins - calibration.midpoint) * calibration.slope) for scan in scans
     )
-    objects = weighed(views, second_scan)
+    objects = weighed(views, second_scan, detector.model.crowding)
     return search.detections(objects._replace(margins=objects.margins / calibration.slope + calibration.midpoint))

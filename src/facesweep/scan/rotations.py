@@ -29,4 +29,4 @@ def find_in_view(find_upright: Callable[[Pyramid], Objects], pyramid: Pyramid, d
     centres, angles = in_image(centres_of(objects.boxes)), (objects.angles + degrees + 180) % 360 - 180
     boxes = around(centres, turned_sizes(unturned_sizes(sizes_of(objects.boxes), objects.angles), angles))
     inside = np.flatnonzero(((centres >= 0) & (centres <= size)).all(1))
-    return Objects(boxes, objects.margins, angles, in_image(objects.landmarks)).take(inside)
+    return Objects(boxes, objects.margins, angles, in_image(objects.landmarks), objects.classes).take(inside)

@@ -1,14 +1,34 @@
 """Non-maximum suppression, with box voting: the many hits on one object become one box."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from facesweep.errors import ModelError
 from facesweep.simd import Scratch, inline, kernel
 
+BEST_ONLY = 1e-3
+"""A temperature at which a group has the box and the score of its best member."""
 _GRID_SIDE = 256
 _INSIDE = 0.7
-SMALLEST_PART = 0.05
-"""For a model whose large false boxes must not take away the small objects behind them."""
 _links = Scratch(np.int32)
+
+
+@dataclass(frozen=True)
+class Crowding:
+    """How close two boxes may be and still stand for two objects."""
+
+    overlap: float = 0.3
+    """The most intersection over union."""
+    smallest_part: float = 0.05
+    """The share of a box's area from which another inside it is a part of it. Smaller ones may lie behind it."""
+
+    def __post_init__(self) -> None:
+        if not (0.1 <= self.overlap <= 0.7 and self.smallest_part >= 0):
+            raise ModelError(f"the overlaps are out of range: {self}")
+
+
+_NONE_INSIDE = Crowding(smallest_part=0.0)
 
 
 @inline
@@ -28,18 +48,41 @@ def _cell(position: float, cells_per_pixel: float, count: int) -> int:
     return int(min(max(position * cells_per_pixel, 0.0), count - 1.0))
 
 
+@inline
+def rank(scores: np.ndarray, order: np.ndarray) -> None:
+    """Sort indices from the best score down, and the equal ones by index. It is Shell's sort, which needs no room."""
+    gap = len(order)
+    while gap > 1:
+        gap = 1 if gap < 5 else (5 * gap - 1) // 11
+        for start in range(gap, len(order)):
+            index, place = order[start], start
+            while place >= gap and (scores[order[place - gap]], index) < (scores[index], order[place - gap]):
+                order[place], place = order[place - gap], place - gap
+            order[place] = index
+
+
+def room_for(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What `group_boxes` needs for that many boxes: working memory, and its results' `groups` and `order`."""
+    return _links(2 * count + _GRID_SIDE**2), np.empty((count, 5)), np.empty(count, np.int64)
+
+
 @kernel
-def _suppress(
+def group_boxes(
     boxes: np.ndarray,
     scores: np.ndarray,
-    order: np.ndarray,
     overlap: float,
     smallest_part: float,
     temperature: float,
-    links: np.ndarray,
-    groups: np.ndarray,
+    room: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> int:
-    """Fill rows of `groups` with a box and a score, put their best members first in `order`, and count them."""
+    """Fill rows of `groups` with a box and a score, put their best members first in `order`, and count them.
+
+    Where one box lies mostly inside another, and has the share `smallest_part` of its area, only the better is kept.
+    """
+    links, groups, order = room[0], room[1], room[2][: len(boxes)]
+    for index in range(len(boxes)):
+        order[index] = index
+    rank(scores, order)
     # Boxes are chained by the cell of their centre, so that the work grows in line with their number.
     following, taken, grid = links[: len(boxes)], links[len(boxes) : 2 * len(boxes)], links[2 * len(boxes) :]
     right = bottom = 1.0
@@ -89,28 +132,47 @@ def _suppress(
 
 
 def suppress_non_maxima(
-    boxes: np.ndarray, scores: np.ndarray, overlap: float, temperature: float, smallest_part: float = np.inf
+    boxes: np.ndarray, scores: np.ndarray, overlap: float, temperature: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Group boxes greedily from the best down, and give each group's box, score and best member.
 
     A group takes the boxes whose intersection over union with its best is above `overlap`. Members vote for its box
     with weight exp(score / temperature), and its score is their soft maximum: a low temperature gives the best
-    member's, and a high one counts neighbours. Where one box lies mostly inside another, and has at least the share
-    `smallest_part` of its area, only the better is kept.
+    member's, and a high one counts neighbours.
     """
     if len(boxes) < 2:
         return boxes, scores, np.arange(len(boxes))
     boxes, scores = np.ascontiguousarray(boxes, np.float64), np.ascontiguousarray(scores, np.float64)
-    links, groups, order = _links(2 * len(boxes) + _GRID_SIDE**2), np.empty((len(boxes), 5)), (-scores).argsort()
-    count = _suppress(boxes, scores, order, overlap, smallest_part, temperature, links, groups)
+    _, groups, order = room = room_for(len(boxes))
+    count = group_boxes(boxes, scores, overlap, np.inf, temperature, room)
     return groups[:count, :4], groups[:count, 4], order[:count]
 
 
+@kernel
+def _group_twice(
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    overlap: float,
+    smallest_part: float,
+    temperature: float,
+    first: tuple[np.ndarray, np.ndarray, np.ndarray],
+    second: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> int:
+    groups = first[1][: group_boxes(boxes, scores, overlap, np.inf, temperature, first)]
+    # Parts are told from wholes in a second pass, by the scores of whole groups.
+    count = group_boxes(groups[:, :4], groups[:, 4], overlap + 0.1, smallest_part, BEST_ONLY, second)
+    for group in range(count):
+        second[2][group] = first[2][second[2][group]]
+    return count
+
+
 def distinct_objects(
-    boxes: np.ndarray, scores: np.ndarray, temperature: float = 1e-3, smallest_part: float = 0.0
+    boxes: np.ndarray, scores: np.ndarray, temperature: float = BEST_ONLY, crowding: Crowding = _NONE_INSIDE
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As `suppress_non_maxima`, but with no part left inside its whole: what a detector reports."""
-    boxes, scores, best = suppress_non_maxima(boxes, scores, 0.3, temperature)
-    # Parts are told from wholes in a second pass, by the scores of whole groups.
-    boxes, scores, kept = suppress_non_maxima(boxes, scores, 0.4, 1e-3, smallest_part)
-    return boxes, scores, best[kept]
+    if len(boxes) < 2:
+        return boxes, scores, np.arange(len(boxes))
+    boxes, scores = np.ascontiguousarray(boxes, np.float64), np.ascontiguousarray(scores, np.float64)
+    _, (_, groups, order) = rooms = room_for(len(boxes)), room_for(len(boxes))
+    count = _group_twice(boxes, scores, crowding.overlap, crowding.smallest_part, temperature, *rooms)
+    return groups[:count, :4], groups[:count, 4], order[:count]

@@ -39,5 +39,10 @@ class Window:
         return self.object_width / self.object_height
 
     @property
+    def squeeze(self) -> float:
+        """For networks, which read square patches: how many times wider than high a pixel of those is."""
+        return self.width / self.height
+
+    @property
     def object_size(self) -> np.ndarray:
         return np.array([self.object_width, self.object_height])

@@ -1,17 +1,16 @@
 """Setting a model's operating point on photos that it has not learned from."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from facesweep.boxes import clipped, sizes_of
+from facesweep.boxes import clipped
 from facesweep.data.photo import Photo
 from facesweep.evaluation.matching import Scored, match
 from facesweep.evaluation.measures import Evaluation
-from facesweep.methods.base import LOWEST_MARGIN, Calibration, Model, WindowModel
-from facesweep.options import DEFAULT_MIN_SIZE, SMALLEST_MIN_SIZE
+from facesweep.methods.base import LOWEST_MARGIN, Calibration, Model, SizeRange, WindowModel
+from facesweep.options import Options
 from facesweep.scan.objects import Objects
 from facesweep.scan.pyramid import Pyramid
 from facesweep.scan.scanning import scan
@@ -67,12 +66,6 @@ class _HeldOut:
     pixels: PixelCache
     threads: int
 
-    @property
-    def min_size(self) -> float:
-        """The scan is the one that users will run, unless the objects are too small for it."""
-        heights = sizes_of(np.concatenate([photo.boxes for photo in self.photos]))[:, 1]
-        return DEFAULT_MIN_SIZE if np.median(heights) > DEFAULT_MIN_SIZE else max(heights.min(), SMALLEST_MIN_SIZE)
-
     def each(self, model: Model, function: Callable[[int, Pyramid], Result]) -> list[Result]:
         def apply(number: int) -> Result:
             return function(number, Pyramid(self.pixels(self.photos[number]), mean_grey=model.mean_grey))
@@ -83,22 +76,27 @@ class _HeldOut:
         return Evaluation("held out", match(self.photos, predictions), sum(not photo.is_crop for photo in self.photos))
 
 
-def _scored(objects: Objects, pyramid: Pyramid) -> Scored:
-    return Scored(clipped(objects.boxes, pyramid.width, pyramid.height), objects.margins)
+def _scored(model: Model, objects: Objects, pyramid: Pyramid) -> Scored:
+    return Scored(clipped(objects.boxes, pyramid.width, pyramid.height), objects.margins, model.names_of(objects))
 
 
 def _best_pooling(model: Model, held_out: _HeldOut) -> tuple[Calibration, Evaluation, float]:
     """The temperature that does best overall and at the top, its evaluation in margins, and the hits' spread."""
-    sizes = held_out.min_size, math.inf
+
+    def sizes(pyramid: Pyramid) -> SizeRange:
+        return Options().size_range(pyramid.width, pyramid.height, model.sizes)
+
     if not isinstance(model, WindowModel):  # it pools its hits in its own way
-        predictions = held_out.each(model, lambda _, pyramid: _scored(model.find(pyramid, sizes), pyramid))
+        predictions = held_out.each(
+            model, lambda _, pyramid: _scored(model, model.find(pyramid, sizes(pyramid)), pyramid)
+        )
         return Calibration(), held_out.evaluation(predictions), _spread([each.scores for each in predictions])
-    hits = held_out.each(model, lambda _, pyramid: scan(model, pyramid, *sizes))
+    hits = held_out.each(model, lambda _, pyramid: scan(model, pyramid, *sizes(pyramid)))
     spread = _spread([margins for _, margins in hits])
     candidates = [replace(model, calibration=Calibration(share * spread)) for share in _TEMPERATURES]
 
     def resolve(number: int, pyramid: Pyramid) -> list[Scored]:
-        return [_scored(candidate.resolve(pyramid, *hits[number]), pyramid) for candidate in candidates]
+        return [_scored(model, candidate.resolve(pyramid, *hits[number]), pyramid) for candidate in candidates]
 
     evaluations = [held_out.evaluation(column) for column in zip(*held_out.each(model, resolve), strict=True)]
     best = int(np.argmax([each.average_precision + each.recall_at(0.1 * each.images) for each in evaluations]))
@@ -107,7 +105,7 @@ def _best_pooling(model: Model, held_out: _HeldOut) -> tuple[Calibration, Evalua
 
 def _as_scores(things: Scored, calibration: Calibration) -> Scored:
     scores = calibration.scores(np.maximum(things.scores, LOWEST_MARGIN))
-    return Scored(things.boxes, np.where(np.isfinite(things.scores), scores, -np.inf))
+    return things._replace(scores=np.where(np.isfinite(things.scores), scores, -np.inf))
 
 
 def calibrated(

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facesweep.boxes import sizes_of
-from facesweep.data.photo import Photo
+from facesweep.boxes import nominal_heights, sizes_of
+from facesweep.data.photo import Photo, image_size
 from facesweep.errors import DataError
-from facesweep.io.images import displayed_size, name_of
+from facesweep.io.images import name_of
+from facesweep.options import DEFAULT_MIN_SIZE, SMALLEST_MIN_SIZE, Sizes
 
 LONGEST_ASPECT = 20
 _ODD_ASPECT = 2.5
 _SMALLEST_SIDE = 4
+_OUTLYING_SHARE = 0.01
+_ROOM_ABOVE = 2.5
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Shape:
         return min(pixels / self.background_pixels, 100)
 
 
-def without_odd_boxes(photos: Sequence[Photo]) -> tuple[list[Photo], list[str]]:
+def without_odd_boxes(photos: Sequence[Photo], any_shape: bool = False) -> tuple[list[Photo], list[str]]:
     """The photos with tiny and oddly shaped boxes made into ignored regions, and a line about each of those."""
     sizes = sizes_of(np.concatenate([photo.boxes for photo in photos]))
     if not len(sizes):
@@ -45,7 +48,7 @@ def without_odd_boxes(photos: Sequence[Photo]) -> tuple[list[Photo], list[str]]:
     usual, kept, notes = np.median(sizes[:, 0] / sizes[:, 1]), [], []
     for photo in photos:
         widths, heights = sizes_of(photo.boxes).T
-        is_odd = np.abs(np.log(widths / heights / usual)) > np.log(_ODD_ASPECT)
+        is_odd = np.abs(np.log(widths / heights / usual)) > (np.inf if any_shape else np.log(_ODD_ASPECT))
         is_odd |= np.minimum(widths, heights) < _SMALLEST_SIDE
         notes += [
             f"{name_of(photo.source)}: the box at ({box[0]:g}, {box[1]:g}) is {box[2] - box[0]:g}×{box[3] - box[1]:g}, "
@@ -54,6 +57,24 @@ def without_odd_boxes(photos: Sequence[Photo]) -> tuple[list[Photo], list[str]]:
         ]
         kept.append(photo.keeping(~is_odd))
     return [photo for photo in kept if len(photo.boxes) or not photo.is_crop], notes
+
+
+def measure_sizes(photos: Sequence[Photo], aspect: float) -> Sizes:
+    """From the smaller objects of the smallest class, to well beyond the largest."""
+    photos = [photo for photo in photos if len(photo.boxes)]
+    heights = [nominal_heights(sizes_of(photo.boxes), aspect) for photo in photos]
+    classes = np.concatenate([[""] * len(photo.boxes) if photo.classes is None else photo.classes for photo in photos])
+    joined = np.concatenate(heights)
+    smallest = min(float(np.quantile(joined[classes == name], _OUTLYING_SHARE)) for name in np.unique(classes))
+    smallest = max(
+        smallest * (1 if smallest < DEFAULT_MIN_SIZE else max(0.8, DEFAULT_MIN_SIZE / smallest)), SMALLEST_MIN_SIZE
+    )
+    if any(photo.is_crop for photo in photos):  # a crop says little about its object's size in a scene
+        return Sizes(min(smallest, DEFAULT_MIN_SIZE))
+    share = max(float(each.max()) / min(image_size(photo)) for each, photo in zip(heights, photos, strict=True))
+    if _ROOM_ABOVE * share >= 1:
+        return Sizes(smallest)
+    return Sizes(smallest, max(_ROOM_ABOVE * float(joined.max()), smallest), _ROOM_ABOVE * share)
 
 
 def measure_shape(photos: Sequence[Photo]) -> Shape:
@@ -67,9 +88,7 @@ def measure_shape(photos: Sequence[Photo]) -> Shape:
     if not 1 / LONGEST_ASPECT <= aspect <= LONGEST_ASPECT:
         raise DataError(f"the objects are {aspect:.2f} times as wide as high; the limit is {LONGEST_ASPECT}:1")
     some = scenes[:: max(1, len(scenes) // 100)]
-    pixels = np.mean(
-        [np.prod(p.source.shape[:2] if isinstance(p.source, np.ndarray) else displayed_size(p.source)) for p in some]
-    )
+    pixels = np.mean([np.prod(image_size(photo)) for photo in some])
     crop_pixels = float(sizes.prod(1).sum()) * (
         not any(len(photo.boxes) for photo in scenes)
     )  # then they are mined too

@@ -29,40 +29,53 @@ from facesweep.extras import require_extra
 from facesweep.io.text import listed
 from facesweep.io.writing import Output
 from facesweep.methods.registry import DEFAULT_METHOD, METHODS, Normalisation
-from facesweep.options import thread_count
+from facesweep.options import Sizes, thread_count
 from facesweep.scan.window import Window
 from facesweep.threads import map_threads
 from facesweep.training.calibration import calibrated
+from facesweep.training.naming import Naming
 from facesweep.training.run import Method, Run
 from facesweep.training.sampling.augmentation import Augmentation
 from facesweep.training.sampling.photos import set_aside
 from facesweep.training.sampling.sampler import Sampler
-from facesweep.training.shape import measure_shape, without_odd_boxes
+from facesweep.training.shape import measure_shape, measure_sizes, without_odd_boxes
 
 log = logging.getLogger(__name__)
 _HELD_OUT_SHARE = 0.12
 _MOST_HELD_OUT = 1000
+_FEWEST_OF_A_CLASS = 10
 
 
-def make_method(method: str | Method, settings: Mapping[str, object]) -> Method:
+def make_method(method: str | Method | None, settings: Mapping[str, object]) -> Method:
     """A trainer, with those of the settings that are not None."""
     require_extra("train")
+    given = {name: value for name, value in settings.items() if value is not None}
+    if method is None:
+        method = "ferns" if given.keys() & {"size", "window"} else DEFAULT_METHOD
     chosen: Any = method
     if isinstance(method, str):
         if method not in METHODS:
             raise ValueError(f"there is no method '{method}'; choose from {', '.join(METHODS)}")
         chosen = pkgutil.resolve_name(METHODS[method].class_path)(**METHODS[method].settings)
-    given = {name: value for name, value in settings.items() if value is not None}
     for name in given.keys() - {field.name for field in dataclasses.fields(chosen)}:
         raise ValueError(f"the method {method} has no setting '{name.replace('_', '-')}'")
     return replace(chosen, **given)
 
 
-def _without_odd_boxes(labels: Labels) -> Labels:
-    photos, odd = without_odd_boxes(labels.photos)
+def _without_odd_boxes(labels: Labels, any_shape: bool) -> Labels:
+    photos, odd = without_odd_boxes(labels.photos, any_shape)
     if odd:
         log.warning(listed("Skipped these odd boxes:", odd))
     return replace(labels, photos=photos)
+
+
+def _warn_of_rare_classes(labels: Labels) -> None:
+    counts = labels.class_counts()
+    rare = [f"{name} ({counts[name]})" for name in labels.class_names if counts[name] < _FEWEST_OF_A_CLASS]
+    if rare and len(labels.class_names) > 1:
+        log.warning(
+            listed("These classes have too few objects to learn well. Merge or leave them out with --class:", rare)
+        )
 
 
 def _check_and_digest(sampler: Sampler, photos: Sequence[Photo]) -> str:
@@ -70,7 +83,8 @@ def _check_and_digest(sampler: Sampler, photos: Sequence[Photo]) -> str:
 
     def digest(photo: Photo) -> bytes:
         content = np.ascontiguousarray(sampler.pixels(photo)).data
-        labels = (rows.tobytes() for rows in (photo.boxes, photo.ignored, photo.landmarks) if rows is not None)
+        columns = photo.boxes, photo.ignored, photo.landmarks, photo.classes
+        labels = (np.asarray(rows).tobytes() for rows in columns if rows is not None)
         return hashlib.sha256(content).digest() + b"|".join(labels)
 
     digests = map_threads(lambda photo: attempt(digest, photo), photos, sampler.threads)
@@ -128,7 +142,7 @@ def train(
     positives: LabelSource | None = None,
     negatives: LabelSource | None = None,
     output: str | os.PathLike[str] | None = None,
-    method: str | Method = DEFAULT_METHOD,
+    method: str | Method | None = None,
     class_name: ClassChoice = None,
     split: str | None = None,
     images: Folder = None,
@@ -141,6 +155,7 @@ def train(
     held_out: LabelSource | None = None,
     false_per_image: float | None = None,
     scale_step: float | None = None,
+    sizes: tuple[float, float] | None = None,
     augmentation: Augmentation | None = None,
     description: str | None = None,
     size: int | None = None,
@@ -163,8 +178,9 @@ def train(
         positives: Crops that the object fills: a folder, a .vec or info.dat file, or `Labels`.
         negatives: Images without the object: a folder, a bg.txt file, or `Labels`.
         output: The .npz file to write. With one, a run that was stopped can be resumed.
-        method: A name that `facesweep train --method` takes.
-        class_name: The class to learn, if the labels have several. `"vehicle=car,bus"` merges two.
+        method: A name that `facesweep train --method` takes. By default `networks`, or `ferns` if `size` or
+            `window` is given.
+        class_name: The class or classes to learn; by default, all. `"vehicle=car,bus"` merges two.
         split: The split of `labels` to learn from, in place of the train split.
         images: The folder of the images of `labels` and `held_out`, if they are not near those files.
         mirror: Whether the object's mirror image is the object too.
@@ -177,16 +193,17 @@ def train(
             of `labels`, or else some photos that are set aside.
         false_per_image: Put the score 0.5 at this many false positives per image, and not where F1 is best.
         scale_step: The ratio between scanned sizes to save in the model.
+        sizes: The smallest and the largest object height for the model to scan for, in place of those of the labels.
         augmentation: How the photos are varied, in place of `mirror` and the defaults.
         description: The line that `facesweep inspect` starts with.
         size: Boosted methods: the most weak classifiers.
         learner: `viola-jones`: the weak learner.
-        cell_size, templates, rounds: `hog`: a cell's side in pixels, the number of templates, and the rounds of
-            hard negative mining.
+        cell_size, templates: `hog`: a cell's side in pixels, and the number of templates.
+        rounds: `networks`: the rounds of learning. `hog`: those of hard negative mining.
         components, with_error: `eigenboost`: the numbers of eigenfaces to try, and whether the reconstruction error
             is a feature.
         normalisation, channel_mean: `eigenface`: what is done to a patch, and whether grey is the channels' mean.
-        window: The detection window. By default it is chosen from the boxes.
+        window: The classic methods' detection window. By default it is chosen from the boxes.
 
     Returns:
         The calibrated detector.
@@ -222,9 +239,11 @@ def train(
     if path is not None:
         check_output(path, resume, overwrite)
     data, validation = training_labels(labels, positives, negatives, held_out, class_name, split, images)
-    for part in filter(None, (data, validation)):
-        part.require_one_class("a model learns only one class")
-    data = _without_odd_boxes(data)
+    learns_any_labels = getattr(chosen, "learns_any_labels", False)
+    if not learns_any_labels:
+        for part in filter(None, (data, validation)):
+            part.require_one_class(f"only the method {DEFAULT_METHOD} learns several classes")
+    data, naming = _without_odd_boxes(data, learns_any_labels), Naming.of(data)
     if validation is None:
         photos, checked = set_aside(data.photos, min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(data.photos)), seed)
     else:
@@ -234,16 +253,19 @@ def train(
     log.info(
         f"Learning from {shape.objects:,} objects in {len(photos):,} images; {len(checked):,} images are held out."
     )
-    fingerprint = f"{_check_and_digest(sampler, [*photos, *checked])} {chosen} {sampler.augmentation} {seed}"
-    with _checkpoints(path, fingerprint, resume) as folder:
-        model = chosen.fit(Run(sampler, shape, folder, seed, deadline))
+    _warn_of_rare_classes(Labels(photos, class_names=naming.classes))
+    digest = _check_and_digest(sampler, [*photos, *checked])
+    scanned = measure_sizes([*photos, *checked], shape.aspect) if sizes is None else Sizes(*sizes)
+    with _checkpoints(path, f"{digest} {chosen} {sampler.augmentation} {seed} {naming} {scanned}", resume) as folder:
+        model = replace(chosen.fit(Run(sampler, shape, folder, seed, deadline, naming, scanned)), sizes=scanned)
         model = Detector(model).with_scale_step(scale_step).model
         if not any(len(photo.boxes) for photo in checked):
             log.warning("There are too few photos to hold any objects out, so the figures are for training photos.")
             checked = [*checked, *photos]
         model, evaluation = calibrated(model, checked, threads, false_per_image)
         label = "object" if data.label.isdigit() else data.label or "object"
-        text = description or f"{label}, trained on {shape.objects:,} examples"
+        subject = f"{len(naming.classes)} classes" if naming.classes else label
+        text = description or f"{subject}, trained on {shape.objects:,} examples"
         mean_object = sampler.objects(model.window, 3000, np.random.default_rng(seed)).mean(0).astype(np.uint8)
         model = replace(model, label=label, description=text, mean_object=mean_object)
         detector = Detector(model, path.stem if path else "model")

@@ -13,7 +13,8 @@ from facesweep.errors import FacesweepError
 from facesweep.executors import in_order
 from facesweep.io.folders import is_live
 from facesweep.models.catalogue import DEFAULT_MODEL
-from facesweep.options import DEFAULT_MIN_SIZE, DEFAULT_THRESHOLD, Options, Size, thread_count
+from facesweep.options import DEFAULT_THRESHOLD, Options, Size, thread_count
+from facesweep.pipeline import options_for
 from facesweep.video.tracking import Tracker
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def detect_video(
     source: str | os.PathLike[str],
     model: ModelSource = DEFAULT_MODEL,
     *,
-    min_size: Size = DEFAULT_MIN_SIZE,
+    min_size: Size | None = None,
     max_size: Size | None = None,
     threshold: float = DEFAULT_THRESHOLD,
     threads: int | None = None,
@@ -86,5 +87,6 @@ def detect_video(
     """
     if not (isinstance(every, Integral) and every >= 1):
         raise ValueError(f"every must be a whole number from 1, not {every!r}")
-    options = Options(min_size=min_size, max_size=max_size, threshold=threshold, rotations=rotations)
-    return detect_frames(source, load(model), options, thread_count(threads), every)
+    detector = load(model)
+    options = options_for(detector.model, min_size, max_size=max_size, threshold=threshold, rotations=rotations)
+    return detect_frames(source, detector, options, thread_count(threads), every)

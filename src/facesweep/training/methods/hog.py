@@ -53,11 +53,6 @@ def _as_model(window: Window, weights: np.ndarray, mean: np.ndarray, threshold: 
     )
 
 
-def _weights_of(model: Hog, mean: np.ndarray) -> np.ndarray:
-    templates = model.templates.reshape(len(model.templates), -1) * model.scales[:, None]
-    return np.vstack([templates.T * SCALE, model.biases + templates @ mean])
-
-
 def _poses(objects: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     """Clusters along the objects' main directions of variation, which follow pose more than light."""
     some = objects[random.permutation(len(objects))[:1500]]
@@ -98,22 +93,17 @@ class HogSvm:
         random = np.random.default_rng(run.seed)
         objects = _features(sampler.objects(window, count, random), window, sampler.threads)
         mean = objects.mean(0, np.float32)
-        objects, background = _centred(objects, mean), np.empty((0, length), np.uint8)
-        owners = _poses(objects, machines, random)
-        model, done = run.restore(_as_model(window, np.zeros((length + 1, machines)), mean, _MINING_THRESHOLD))
-        weights, passes = (
-            _weights_of(model, mean),
-            run.shape.mining_passes(3e5 * min(max(run.shape.objects, 200), 2000)),
-        )
+        objects, weights = _centred(objects, mean), np.zeros((length + 1, machines))
+        fresh = _as_model(window, weights, mean, _MINING_THRESHOLD)
+        model, done, state = run.restore(fresh, weights=weights, background=np.empty((0, length), np.uint8))
+        weights, background, owners = state["weights"], state["background"], _poses(objects, machines, random)
+        passes = run.shape.mining_passes(3e5 * min(max(run.shape.objects, 200), 2000))
         for number in range(done, self.rounds):
             random = np.random.default_rng([run.seed, number])
             mined = sampler.hard_negatives(model, count // 2, passes, random, run.deadline, hardest=number > 0)
             if number and len(mined) < 10:
                 log.info("Stopped: the background gives no more hard negatives to learn from.")
                 break
-            if number and not len(background):  # a resumed run has lost its earlier background
-                fresh = _as_model(window, np.zeros_like(weights), mean, _MINING_THRESHOLD)
-                mined = np.concatenate([mined, sampler.hard_negatives(fresh, count // 2, passes, random)])
             if not len(mined):
                 raise DataError("the background is too small to learn from")
             background = np.concatenate([background, _features(mined, window, sampler.threads)])
@@ -126,7 +116,7 @@ class HogSvm:
             background = background[np.argsort(-margins)[: min(count, max((margins > -1.1).sum(), 100))]]
             model = _as_model(window, weights, mean, _MINING_THRESHOLD)
             log.info(f"Round {number + 1} of {self.rounds} learned from {len(mined)} new hard negatives")
-            run.save(model, number + 1)
+            run.save(model, number + 1, weights=weights, background=background)
             if run.is_overdue:
                 log.info("Stopped: the time budget is spent.")
                 break

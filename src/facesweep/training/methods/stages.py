@@ -119,9 +119,9 @@ class _Pool:
 
 def train_stages(booster: Booster[Staged], schedule: Schedule, run: Run) -> Staged:
     """Add stages until the model has its size, or time or false positives run out."""
-    model, stage = run.restore(booster.empty())
-    sampler, threads, window = run.sampler, run.sampler.threads, model.window
-    negatives = np.empty((0, window.height, window.width), np.uint8)
+    sampler, threads, window = run.sampler, run.sampler.threads, booster.empty().window
+    model, stage, state = run.restore(booster.empty(), negatives=np.empty((0, window.height, window.width), np.uint8))
+    negatives = state.pop("negatives")
     while (first := booster.size(model)) < schedule.size:
         random = np.random.default_rng([run.seed, stage])
         recall = schedule.stage_recalls[min(stage, len(schedule.stage_recalls) - 1)]
@@ -162,7 +162,7 @@ def train_stages(booster: Booster[Staged], schedule: Schedule, run: Run) -> Stag
             f"{len(objects) / reached[0]:.1%} of {reached[0]} objects and "
             f"{len(background) / reached[1]:.1%} of {reached[1]} hard negatives"
         )
-        run.save(model, stage)
+        run.save(model, stage, negatives=negatives)
         if run.is_overdue:
             log.info("Stopped: the time budget is spent.")
             break

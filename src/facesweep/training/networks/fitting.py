@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
 from facesweep.features.contrast import DEVIATION, HIGHEST, NEUTRAL
 from facesweep.learning.convnet import CEILING, ConvNet, LayerShape, rounded
 from facesweep.methods.convolution import Layer
 from facesweep.methods.prediction import ANGLE, LANDMARKS, LOG_HEIGHT, LOG_WIDTH, MARGIN, SHIFT_X, SHIFT_Y
+from facesweep.training.naming import Naming
 
 _LARGEST_WEIGHT = 31  # so that many products fit a sum of 16 bits
 _GEOMETRY_SCALE = 0.15  # boxes and landmarks vary far less than margins do
 _SMALL_ERROR = 0.02
+_CLASS_WEIGHT = 1.5
 
 
 def _sureness(errors: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -27,20 +30,23 @@ class Learner:
     def __init__(
         self,
         shapes: Sequence[LayerShape],
-        outputs: int,
+        naming: Naming,
         images: int,
         side: int,
         slides: bool,
         random: np.random.Generator,
     ) -> None:
+        self._first_class = LANDMARKS + 2 * len(naming.landmarks)
+        outputs = self._first_class + len(naming.classes)
         self.network = ConvNet(shapes, outputs, (images, side, 4), int(slides), random)
         self.network.state["head"][-1, MARGIN] = -3.0 * slides  # few windows hold an object
         self._scales = np.full(outputs, _GEOMETRY_SCALE, np.float32)
         self._weights = np.zeros(outputs, np.float32)
         self._weights[[SHIFT_X, SHIFT_Y, LOG_WIDTH, LOG_HEIGHT, ANGLE]] = 2, 2, 1.2, 1.2, 0.8
-        self._weights[LANDMARKS:] = 1.3
+        self._weights[LANDMARKS : self._first_class] = 1.3 * min(5 / max(len(naming.landmarks), 1), 1)
         self._weights *= 0.3 if slides else 1  # later stages correct a proposal's box, but cannot make up for a miss
-        self._scales[MARGIN], self._slides = 1, slides
+        self._scales[MARGIN] = self._scales[self._first_class :] = 1
+        self._slides = slides
 
     def step(self, channels: np.ndarray, targets: np.ndarray, rate: float, decay: float, rounds: bool) -> np.ndarray:
         """Learn from images of contrast channels, and return the summed losses of the margin and of the geometry.
@@ -57,6 +63,9 @@ class Learner:
         if not self._slides:  # so that a box which is likely to be off ranks lower
             labels = labels * _sureness(errors, np.nan_to_num(targets))[is_known[:, MARGIN]]
         gradients[is_known[:, MARGIN], MARGIN] = 0.5 + 0.5 * np.tanh(margins / 2) - labels
+        if self._first_class < outputs.shape[1]:
+            classes = np.s_[is_known[:, -1], self._first_class :]
+            gradients[classes] = _CLASS_WEIGHT * (softmax(outputs[classes], 1) - targets[classes])
         self.network.descend(self.network.backward(gradients / len(channels)), rate, decay)
         return np.array([(np.logaddexp(0, margins) - labels * margins).sum(), (np.abs(errors) @ self._weights).sum()])
 

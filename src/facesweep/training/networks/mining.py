@@ -1,23 +1,23 @@
 """Mining hard negatives, and the boxes that objects really arrive in, through the cascade as it stands."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from facesweep.boxes import areas_of, around, centres_of, overlaps, shared_areas, sizes_of
+from facesweep.boxes import areas_of, around, centres_of, nominal_heights, overlaps, shared_areas, sizes_of
 from facesweep.data.photo import Photo
-from facesweep.methods.network import Network, refine
-from facesweep.methods.network_cascade import LOWEST_WINDOW_MARGIN, peaks_of
+from facesweep.methods.evidence import peaks_of
+from facesweep.methods.network import refine
+from facesweep.methods.network_cascade import LOWEST_WINDOW_MARGIN, NetworkCascade
 from facesweep.methods.prediction import ANGLE, BOX, MARGIN
-from facesweep.methods.proposals import ProposalNetwork, scan_levels
+from facesweep.methods.proposals import scan_levels
 from facesweep.scan.pyramid import Pyramid
 from facesweep.scan.window import Window
-from facesweep.training.networks.subjects import BACKGROUND, Annotations, Subjects, nominal_heights
+from facesweep.training.networks.subjects import BACKGROUND, Annotations, Subjects
+from facesweep.training.sampling.photos import set_aside
 from facesweep.training.sampling.sampler import Sampler
 
-Networks = tuple[ProposalNetwork, Sequence[Network]]
-_PIXELS_PER_PROPOSAL = 7000
+_SQUARES_PER_PROPOSAL = 12  # of the smallest size
 _RANDOM_WINDOWS = 4
 _RANDOM_WEIGHT = 0.03
 _WORTH_A_LOOK = 0.06
@@ -73,13 +73,12 @@ class _PhotoMiner:
         boxes = around(centres, heights[:, None] * (self.window.aspect, 1))
         return self._negatives(boxes, np.full(len(boxes), degrees), np.full(len(boxes), _RANDOM_WEIGHT))
 
-    def through(self, networks: Networks, degrees: float) -> list[list[Subjects]]:
+    def through(self, model: NetworkCascade, degrees: float) -> list[list[Subjects]]:
         """For each stage, its negatives and its positives."""
-        sizes = self.window.object_height * self.random.uniform(0.85, 1.6), np.inf
-        proposals, _ = peaks_of(
-            scan_levels(networks[0], self.window, self.pyramid, sizes, degrees, LOWEST_WINDOW_MARGIN)
-        )
-        most = 8 + self.pyramid.width * self.pyramid.height // _PIXELS_PER_PROPOSAL
+        sizes = model.sizes.smallest * self.random.uniform(0.6, 1.2), np.inf
+        windows = scan_levels(model.proposer, self.window, self.pyramid, sizes, degrees, LOWEST_WINDOW_MARGIN)
+        proposals = peaks_of(windows, model.crowding)
+        most = 8 + int(self.pyramid.width * self.pyramid.height / model.sizes.smallest**2 / _SQUARES_PER_PROPOSAL)
         wrong = proposals[self._is_background(proposals[:, BOX])][:most]
         weights = _hardness(wrong[:, MARGIN])
 
@@ -93,9 +92,9 @@ class _PhotoMiner:
         owners, matched = np.nonzero((overlap > _LEAST_OVERLAP) & (overlap == overlap.max(0, initial=0)))
         right, objects = proposals[matched], objects.take(owners)
         shares = objects.weights / np.bincount(owners)[owners]
-        for network in networks[1]:
+        for network in model.refiners:
             given = wrong, right
-            wrong, right = np.split(refine(network, self.pyramid, np.vstack(given), self.window.aspect), [len(wrong)])
+            wrong, right = np.split(refine(network, self.pyramid, np.vstack(given), self.window), [len(wrong)])
             # What reaches a stage counts too, even if the stage is not fooled by it today.
             weights = 0.12 * weights + _hardness(wrong[:, MARGIN])
             difficulty = _difficulty(right[:, MARGIN], overlaps(truth[owners], right[:, BOX]).diagonal())
@@ -111,13 +110,14 @@ def mine(
     sampler: Sampler,
     annotations: Annotations,
     window: Window,
-    networks: Networks | None,
+    model: NetworkCascade | None,
     stages: int,
+    most_photos: int,
     random: np.random.Generator,
 ) -> list[Subjects]:
     """For each stage, boxes as they would reach it, weighted by how wrong it is about them.
 
-    Each pass sees every photo at another scale and turn. With no networks yet, there are only random windows.
+    Each pass sees the photos at another scale and turn. With no model yet, there are only random windows.
     """
     numbers = {photo: number for number, photo in enumerate(sampler.photos)}
 
@@ -126,8 +126,9 @@ def mine(
         miner = _PhotoMiner(photo, numbers[photo], objects, Pyramid(sampler.pixels(photo)), window, random)
         degrees = 90 * random.choice(4, p=[0.79, 0.07, 0.07, 0.07]) + random.normal(0, 5)
         windows = miner.random_windows(degrees)
-        if networks is None:
+        if model is None:
             return [windows] * stages
-        return [Subjects.joined([windows, *parts]) for parts in miner.through(networks, degrees)]
+        return [Subjects.joined([windows, *parts]) for parts in miner.through(model, degrees)]
 
-    return [Subjects.joined(parts) for parts in zip(*sampler.map(mine_photo, sampler.photos, random), strict=True)]
+    photos = set_aside(sampler.photos, min(most_photos / len(sampler.photos), 1), int(random.integers(1 << 32)), 1)[1]
+    return [Subjects.joined(parts) for parts in zip(*sampler.map(mine_photo, photos, random), strict=True)]

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facesweep.boxes import nominal_heights
 from facesweep.imaging.halve import Halvings
 from facesweep.imaging.warp import make_transforms, warp_into
+from facesweep.scan.window import Window
 from facesweep.simd import padded_empty
 from facesweep.threads import spans
-from facesweep.training.networks.subjects import BACKGROUND, Annotations, Subjects, nominal_heights
-from facesweep.training.networks.variation import compress, draw_variations
+from facesweep.training.networks.subjects import BACKGROUND, Annotations, Subjects
+from facesweep.training.networks.variation import Hardships, compress, draw_variations
 from facesweep.training.sampling.sampler import Sampler
 
 _COMPRESSED_SHARE = 0.12
@@ -75,16 +77,17 @@ def draw_patches(
     annotations: Annotations,
     mined: Subjects,
     framing: Framing,
-    aspect: float,
+    window: Window,
     count: int,
-    upside_down_share: float,
+    hardships: Hardships,
     random: np.random.Generator,
 ) -> Patches:
-    """`count` patches, in the order of their photos."""
+    """`count` patches, in the order of their photos. They are from the photos that were mined, which may be a few."""
+    labelled = annotations.boxes.take(np.isin(annotations.boxes.photos, mined.photos))
     is_hard_positive, objects = mined.boxes != BACKGROUND, round(count * framing.object_share)
     hard_positives = round(objects * _MINED_SHARE) * is_hard_positive.any()
     parts = [
-        annotations.boxes.draw(objects - hard_positives, random),
+        labelled.draw(objects - hard_positives, random),
         mined.take(~is_hard_positive).draw(count - objects, random),
     ]
     subjects = Subjects.joined(
@@ -95,18 +98,20 @@ def draw_patches(
     is_object = subjects.boxes != BACKGROUND
 
     heights, places = _errors(framing, is_mined, random)
-    native = nominal_heights(subjects.sizes, aspect)
+    native = nominal_heights(subjects.sizes, window.aspect)
     if framing.slides:  # a scan seldom enlarges
         heights = np.minimum(heights, np.maximum(native * random.uniform(0.75, 1.1, count), 0.65 * framing.height))
     is_turned = random.random(count) < framing.turned_share * np.where(is_object, 1, 0.4)
     tilts = np.where(is_turned, random.uniform(-48, 48, count), random.normal(0, framing.tilt, count))
     is_set_upright = ~is_object | is_turned | framing.is_aligned | (is_mined & (not framing.slides))
     angles = subjects.angles * is_set_upright + tilts
-    is_upside_down = is_object & (random.random(count) < upside_down_share)
+    is_upside_down = is_object & (random.random(count) < hardships.upside_down)
     angles = np.where(is_upside_down, subjects.angles + random.uniform(100, 260, count), angles)
     transforms = make_transforms(subjects.centres, native / heights, angles)
     sides = random.choice([-1, 1], count) if sampler.augmentation.mirror else 1
-    transforms[:, 2:4] *= (sides * np.exp(random.normal(0, sampler.augmentation.stretch, count)))[:, None]
+    transforms[:, 2:4] *= (sides * window.squeeze * np.exp(random.normal(0, sampler.augmentation.stretch, count)))[
+        :, None
+    ]
     transforms[:, :2] -= places[:, :1] * transforms[:, 2:4] + places[:, 1:] * transforms[:, 4:]
 
     side = framing.side
@@ -117,5 +122,6 @@ def draw_patches(
     compressed = random.permutation(count)[: int(_COMPRESSED_SHARE * count)]
     for span in spans(len(compressed), 256):
         compress(pixels, compressed[span], int(random.integers(45, 95)))
-    variations = draw_variations(places + side / 2, subjects.sizes * (heights / native)[:, None], side, random)
+    sizes = subjects.sizes * (heights / native)[:, None] / (window.squeeze, 1)
+    variations = draw_variations(places + side / 2, sizes, side, hardships, random)
     return Patches(pixels, variations, subjects.photos, transforms, angles, subjects.boxes)

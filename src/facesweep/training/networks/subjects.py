@@ -8,6 +8,7 @@ import numpy as np
 
 from facesweep.boxes import centres_of, sizes_of, unturned_sizes
 from facesweep.data.photo import Photo
+from facesweep.training.naming import Naming
 
 BACKGROUND = -1
 
@@ -36,10 +37,6 @@ class Subjects(NamedTuple):
         return self.take(random.choice(len(self.weights), count, p=self.weights / self.weights.sum()))
 
 
-def nominal_heights(sizes: np.ndarray, aspect: float) -> np.ndarray:
-    return np.hypot(sizes[..., 0], sizes[..., 1]) / np.hypot(1, aspect)
-
-
 def tilts_of(landmarks: np.ndarray) -> np.ndarray:
     """The counter-clockwise turn that best takes the mean shape to each set of points; NaN where they are unknown."""
     points = landmarks[..., 0] - 1j * landmarks[..., 1]
@@ -60,24 +57,34 @@ class Annotations:
     """For each photo, whether all its objects are labelled."""
     landmarks: np.ndarray
     knows_angle: np.ndarray
+    classes: np.ndarray
+    """For each box, a row with 1 at its class; of NaN if that is unknown."""
 
     @classmethod
-    def of(cls, photos: Sequence[Photo], points: int, sharp_height: float) -> Self:
+    def of(cls, photos: Sequence[Photo], naming: Naming, sharp_height: float, has_angles: bool) -> Self:
         """Objects lower than `sharp_height` have to be enlarged, and are drawn less often."""
         counts = [len(photo.boxes) + len(photo.ignored) for photo in photos]
         first_boxes = np.cumsum([0, *counts])
         boxes = np.concatenate([rows for photo in photos for rows in (photo.boxes, photo.ignored)])
-        landmarks, weights = np.full((len(boxes), points, 2), np.nan), np.zeros(len(boxes))
+        landmarks, weights = np.full((len(boxes), len(naming.landmarks), 2), np.nan), np.zeros(len(boxes))
+        classes = np.zeros((len(boxes), len(naming.classes)), np.float32)
         for photo, first in zip(photos, first_boxes, strict=False):
             rows = slice(first, first + len(photo.boxes))
             weights[rows] = max(len(photo.boxes), 1) ** -0.1  # so that crowds do not drown out portraits
-            if points and photo.landmarks is not None:
+            if naming.landmarks and photo.landmarks is not None:
                 landmarks[rows] = photo.landmarks
+            if naming.classes and photo.classes is not None:
+                classes[rows] = np.asarray(photo.classes)[:, None] == naming.classes
         weights *= np.minimum(sizes_of(boxes)[:, 1] / sharp_height, 1) ** 0.4
-        tilts = tilts_of(landmarks) if points else np.zeros(len(boxes))
+        if naming.classes:  # rare classes are drawn more often
+            has_class = classes.any(1)
+            weights[has_class] *= (classes @ (classes.sum() / (classes.sum(0) + 10)) ** 0.5)[has_class]
+            classes[~has_class] = np.nan
+        tilts = tilts_of(landmarks) if has_angles else np.full(len(boxes), np.nan)
         angles = np.nan_to_num(tilts)
         owners = np.arange(len(photos)).repeat(counts)
         table = Subjects(
             owners, centres_of(boxes), unturned_sizes(sizes_of(boxes), angles), angles, weights, np.arange(len(boxes))
         )
-        return cls(table, first_boxes, np.array([not photo.is_crop for photo in photos]), landmarks, np.isfinite(tilts))
+        has_background = np.array([not photo.is_crop for photo in photos])
+        return cls(table, first_boxes, has_background, landmarks, np.isfinite(tilts), classes)

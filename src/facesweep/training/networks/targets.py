@@ -15,7 +15,9 @@ from facesweep.methods.prediction import (
     SHIFT_Y,
 )
 from facesweep.methods.proposals import CELL_CENTRE
+from facesweep.scan.window import Window
 from facesweep.simd import inline, kernel
+from facesweep.training.naming import Naming
 from facesweep.training.networks.patches import Patches, in_patch
 from facesweep.training.networks.subjects import BACKGROUND, Annotations, Subjects
 
@@ -25,20 +27,24 @@ _ADDED_TURN_THAT_SHOWS = 20
 _SMALLEST, _LARGEST, _PART = 0.57, 1.65, 2.4
 
 
-def crop_targets(patches: Patches, annotations: Annotations, unit: float, mirror_order: list[int]) -> np.ndarray:
-    """A row for each crop, in which a nominal height is `unit` pixels, with the landmarks that `mirror_order` has."""
+def crop_targets(patches: Patches, annotations: Annotations, unit: float, naming: Naming) -> np.ndarray:
+    """A row for each crop, in which a nominal height is `unit` pixels, with the named landmarks and classes."""
     boxes, transforms = annotations.boxes.take(patches.boxes), patches.transforms
     turns = (boxes.angles - patches.angles + 180) % 360 - 180
     is_mirrored = np.linalg.det(transforms[:, 2:].reshape(-1, 2, 2)) < 0
-    targets = np.ones((len(transforms), LANDMARKS + 2 * len(mirror_order)), np.float32)
+    first_class = LANDMARKS + 2 * len(naming.landmarks)
+    targets = np.ones((len(transforms), first_class + len(naming.classes)), np.float32)
     targets[:, SHIFT_X : SHIFT_Y + 1] = in_patch(boxes.centres[:, None], transforms)[:, 0] / unit
     steps = np.linalg.norm(transforms[:, 2:].reshape(-1, 2, 2), axis=2)
     targets[:, LOG_WIDTH : LOG_HEIGHT + 1] = np.log(turned_sizes(boxes.sizes, turns) / steps / unit)
     knows_angle = annotations.knows_angle[patches.boxes] | (np.abs(turns) > _ADDED_TURN_THAT_SHOWS)
+    knows_angle &= annotations.knows_angle.any()
     targets[:, ANGLE] = np.where(knows_angle, np.where(is_mirrored, -turns, turns) / DEGREES_PER_UNIT, np.nan)
-    points = in_patch(annotations.landmarks[patches.boxes, : len(mirror_order)], transforms) / unit
-    points[is_mirrored] = points[is_mirrored][:, mirror_order]
-    targets[:, LANDMARKS:] = points.reshape(len(points), -1)
+    points = in_patch(annotations.landmarks[patches.boxes, : len(naming.landmarks)], transforms) / unit
+    points[is_mirrored] = points[is_mirrored][:, naming.mirrored_landmarks] if naming.mirrored_landmarks else np.nan
+    targets[:, LANDMARKS:first_class] = points.reshape(len(points), -1)
+    # A mirror may turn one class into another, as it does with arrows and letters.
+    targets[:, first_class:] = np.where(is_mirrored[:, None], np.nan, annotations.classes[patches.boxes])
     targets[np.abs(turns) > _MOST_TILT, MARGIN] = np.nan
     is_background = (patches.boxes == BACKGROUND) | (np.abs(turns) > _UPSIDE_DOWN)
     targets[is_background] = np.nan
@@ -60,6 +66,7 @@ def _assign_cells(
     first_boxes: np.ndarray,
     unit: float,
     diagonal: float,
+    squeeze: float,
     claims: np.ndarray,
     targets: np.ndarray,
 ) -> None:
@@ -82,7 +89,7 @@ def _assign_cells(
             seen_x, seen_width = _visible_part(x, width, variation.visible[0], variation.visible[2])
             seen_y, seen_height = _visible_part(y, height, variation.visible[1], variation.visible[3])
             size, is_labelled, is_subject = (
-                np.hypot(width, height) / diagonal,
+                np.hypot(width * squeeze, height) / diagonal,
                 boxes.weights[box] > 0,
                 box == patches.boxes[number],
             )
@@ -116,11 +123,11 @@ def _assign_cells(
                             target[LOG_WIDTH], target[LOG_HEIGHT] = np.log(width / unit), np.log(height / unit)
 
 
-def cell_targets(patches: Patches, annotations: Annotations, object_size: np.ndarray) -> np.ndarray:
+def cell_targets(patches: Patches, annotations: Annotations, window: Window) -> np.ndarray:
     """(patches, rows, columns, outputs): a row for each window of the proposal network."""
     cells = patches.pixels.shape[1] // CELL
     targets = np.full((len(patches.pixels), cells, cells, LANDMARKS), np.nan, np.float32)
     targets[annotations.has_background[patches.photos], :, :, MARGIN] = 0
-    sizes = float(object_size[1]), float(np.hypot(*object_size))
+    sizes = float(window.object_height), float(np.hypot(*window.object_size)), window.squeeze
     _assign_cells(patches, annotations.boxes, annotations.first_boxes, *sizes, np.empty((cells, cells)), targets)
     return targets

@@ -1,30 +1,34 @@
 """Training all networks of a cascade side by side: learn from fresh patches, mine through the cascade, repeat."""
 
 import logging
+import sys
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from facesweep.features.contrast import compute_contrast
-from facesweep.io.writing import Output
 from facesweep.learning.convnet import LayerShape
+from facesweep.methods.base import Model
 from facesweep.methods.network import Network
-from facesweep.methods.network_cascade import NetworkCascade, mirror_order
-from facesweep.methods.prediction import LANDMARKS
+from facesweep.methods.network_cascade import NetworkCascade
 from facesweep.methods.proposals import ProposalNetwork
+from facesweep.scan.suppression import Crowding
 from facesweep.scan.window import Window
 from facesweep.threads import map_threads, spans
+from facesweep.training.naming import Naming
 from facesweep.training.networks.fitting import Learner
-from facesweep.training.networks.mining import Networks, mine
+from facesweep.training.networks.gating import with_gate
+from facesweep.training.networks.mining import mine
 from facesweep.training.networks.patches import Framing, draw_patches
 from facesweep.training.networks.subjects import Annotations, Subjects
 from facesweep.training.networks.targets import cell_targets, crop_targets
-from facesweep.training.networks.variation import varied
-from facesweep.training.run import Run
+from facesweep.training.networks.variation import Hardships, varied
+from facesweep.training.run import Run, save_arrays
 from facesweep.training.sampling.photos import PixelCache
 
 log = logging.getLogger(__name__)
@@ -32,7 +36,6 @@ _MOSAIC = 3
 """The proposal network learns from squares of this many patches a side, so that most windows see no border."""
 _ROUNDED_FROM = 0.8
 _MININGS_KEPT = 3
-_CACHED_BYTES = 5 << 30
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class StagePlan:
 class Plan:
     """The training method of a `NetworkCascade`."""
 
+    learns_any_labels: ClassVar[bool] = True
     window: Window
     stages: Sequence[StagePlan]
     """The proposal network, and then those that look at crops. The last one learns the landmarks."""
@@ -58,23 +62,19 @@ class Plan:
     """The model's `stage_weights` and `stage_thresholds`."""
     rounds: int
     mine_every: int
-    landmark_names: tuple[str, ...] = ()
-    upside_down_share: float = 0.0
-    """The share of objects that are turned over and learned as background, so that only the right view finds them."""
+    most_photos: int = sys.maxsize
+    """For each pass of mining. Only those of the last few passes are learned from."""
+    hardships: Hardships = Hardships()
+    crowding: Crowding = Crowding()
+    has_angles: bool = False
+    """Whether the landmarks tell how an object is turned, and the networks should learn that."""
+    views: int = Model.views
+    cached_bytes: int = 2 << 30
 
     def fit(self, run: Run) -> NetworkCascade:
         """Go on from the run's checkpoint, if it has one."""
-        sampler = replace(run.sampler, pixels=PixelCache(colour=True, budget=_CACHED_BYTES))
-        proposer, refiners = _Trainer(self, replace(run, sampler=sampler)).train()
-        return NetworkCascade(
-            window=self.window,
-            proposer=proposer,
-            refiners=tuple(refiners),
-            stage_weights=np.array(self.weights, float),
-            stage_thresholds=np.array(self.thresholds, float),
-            landmarks=self.landmark_names,
-            is_symmetric=sampler.augmentation.mirror,
-        )
+        sampler = replace(run.sampler, pixels=PixelCache(colour=True, budget=self.cached_bytes))
+        return _Trainer(self, replace(run, sampler=sampler)).train()
 
 
 def _as_mosaics(patches: np.ndarray) -> np.ndarray:
@@ -85,17 +85,15 @@ def _as_mosaics(patches: np.ndarray) -> np.ndarray:
 
 class _Trainer:
     def __init__(self, plan: Plan, run: Run) -> None:
-        self.plan, self.run, self.done = plan, run, 0
+        self.plan, self.run, self.done, self.rounds = plan, run, 0, plan.rounds
         sharp_height = 1.8 * plan.stages[-1].framing.height
-        self.annotations = Annotations.of(run.sampler.photos, len(plan.landmark_names), sharp_height)
-        self.mirror_orders: list[list[int]] = [*([] for _ in plan.stages[1:]), mirror_order(plan.landmark_names)]
+        self.annotations = Annotations.of(run.sampler.photos, run.naming, sharp_height, plan.has_angles)
+        self.namings = [Naming(), *(Naming(run.naming.classes) for _ in plan.stages[2:]), run.naming]
         random, self.learners = np.random.default_rng(run.seed), []
-        for stage, order in zip(plan.stages, self.mirror_orders, strict=True):
+        for stage, naming in zip(plan.stages, self.namings, strict=True):
             across = _MOSAIC if stage.framing.slides else 1
             images = stage.batch // across**2, stage.framing.side * across
-            self.learners.append(
-                Learner(stage.layers, LANDMARKS + 2 * len(order), *images, stage.framing.slides, random)
-            )
+            self.learners.append(Learner(stage.layers, naming, *images, stage.framing.slides, random))
         self.minings: list[list[Subjects]] = [[] for _ in plan.stages]
         """For each stage, what the last few passes mined."""
         self._checkpoint = run.folder / "networks.npz"
@@ -108,8 +106,7 @@ class _Trainer:
             arrays |= {f"{index}.{name}": array for name, array in learner.network.state.items()}
             for age, mined in enumerate(minings):
                 arrays |= {f"{index}.{age}.{name}": array for name, array in mined._asdict().items()}
-        with Output(self._checkpoint, overwrite=True).draft() as draft, draft.open("wb") as file:
-            np.savez(file, **arrays)
+        save_arrays(self._checkpoint, arrays)
 
     def _restore(self) -> None:
         with np.load(self._checkpoint) as arrays:
@@ -119,16 +116,34 @@ class _Trainer:
                 for age in range(arrays["minings"]):
                     minings.append(Subjects(*(arrays[f"{index}.{age}.{name}"] for name in Subjects._fields)))
 
-    def networks(self) -> Networks:
-        framings = [stage.framing for stage in self.plan.stages[1:]]
-        return ProposalNetwork(*self.learners[0].quantised()), [
-            Network(framing.side, framing.side / framing.height, *learner.quantised())
-            for framing, learner in zip(framings, self.learners[1:], strict=True)
-        ]
+    def model(self) -> NetworkCascade:
+        plan, naming = self.plan, self.run.naming
+        refiners = (
+            Network(
+                stage.framing.side, stage.framing.side / stage.framing.height, *learner.quantised(), len(naming.classes)
+            )
+            for stage, learner in zip(plan.stages[1:], self.learners[1:], strict=True)
+        )
+        twins = naming.mirrored_landmarks if self.run.sampler.augmentation.mirror else None
+        return NetworkCascade(
+            window=plan.window,
+            sizes=self.run.sizes,
+            crowding=plan.crowding,
+            views=plan.views,
+            proposer=ProposalNetwork(*self.learners[0].quantised()),
+            refiners=tuple(refiners),
+            stage_weights=np.array(plan.weights, float),
+            stage_thresholds=np.array(plan.thresholds, float),
+            landmarks=naming.landmarks,
+            mirrored_landmarks=twins or tuple(range(len(naming.landmarks))),
+            is_symmetric=twins is not None,
+            classes=naming.classes,
+        )
 
     def _mine(self) -> None:
-        random, networks = np.random.default_rng([self.run.seed, self.done]), self.networks() if self.done else None
-        mined = mine(self.run.sampler, self.annotations, self.plan.window, networks, len(self.learners), random)
+        plan, random = self.plan, np.random.default_rng([self.run.seed, self.done])
+        model = self.model() if self.done else None
+        mined = mine(self.run.sampler, self.annotations, plan.window, model, len(plan.stages), plan.most_photos, random)
         self.minings = [[*old, new][-_MININGS_KEPT:] for old, new in zip(self.minings, mined, strict=True)]
 
     def _learn_round(self, index: int, number: int, mined: Subjects) -> np.ndarray:
@@ -143,15 +158,15 @@ class _Trainer:
             self.annotations,
             mined,
             framing,
-            plan.window.aspect,
+            plan.window,
             count,
-            plan.upside_down_share,
+            plan.hardships,
             random,
         )
         if framing.slides:
-            targets = cell_targets(patches, self.annotations, plan.window.object_size)
+            targets = cell_targets(patches, self.annotations, plan.window)
         else:
-            targets = crop_targets(patches, self.annotations, framing.height, self.mirror_orders[index])
+            targets = crop_targets(patches, self.annotations, framing.height, self.namings[index])
         order, losses = random.permutation(count), np.zeros(2)
         for batch in spans(count, stage.batch):
             pixels, wanted = varied(patches.pixels, patches.variations, order[batch]), targets[order[batch]]
@@ -159,7 +174,7 @@ class _Trainer:
             if framing.slides:
                 channels, wanted = _as_mosaics(channels), _as_mosaics(wanted)
             seen = number * count + batch.stop
-            progress = seen / (plan.rounds * count)
+            progress = seen / (self.rounds * count)
             rate = stage.learning_rate * min(seen / stage.batch / 60, 1.003 - progress)
             losses += self.learners[index].step(channels, wanted, rate, stage.weight_decay, progress > _ROUNDED_FROM)
         return losses / count
@@ -169,18 +184,24 @@ class _Trainer:
         mined = Subjects.joined(self.minings[index])
         return np.mean([self._learn_round(index, number, mined) for number in rounds], 0)
 
-    def train(self) -> Networks:
+    def train(self) -> NetworkCascade:
         plan, stages = self.plan, range(len(self.learners))
-        while self.done < plan.rounds:
+        while self.done < self.rounds:
+            started = time.monotonic()
             self._mine()
             # Young networks change quickly, and so do their hard negatives.
-            rounds = range(self.done, min(self.done + min(max(self.done, 1), plan.mine_every), plan.rounds))
+            rounds = range(self.done, min(self.done + min(max(self.done, 1), plan.mine_every), self.rounds))
             with threadpool_limits(1):  # each network has one thread to itself, so their number changes no result
                 losses = map_threads(
                     partial(self._learn, rounds), stages, len(stages) if self.run.sampler.threads > 1 else 1
                 )
             self.done = rounds.stop
             self._save()
+            # A run that will not fit its time is shortened, not cut off, so that its learning rate still falls to zero.
+            in_time = (self.run.deadline - time.monotonic()) / (time.monotonic() - started) * len(rounds)
+            self.rounds = int(min(self.done + max(in_time, 0), plan.rounds))
             shown = ", ".join(f"{margin:.4f} + {geometry:.4f}" for margin, geometry in losses)
-            log.info(f"Round {self.done} of {plan.rounds}: the losses of margin + geometry are {shown}")
-        return self.networks()
+            log.info(f"Round {self.done} of {self.rounds}: the losses of margin + geometry are {shown}")
+        if self.rounds < plan.rounds:
+            log.info(f"Stopped after {self.rounds} of {plan.rounds} rounds: the time budget is spent.")
+        return with_gate(self.model(), self.run.sampler, self.run.seed)

@@ -1,6 +1,7 @@
 """Random changes to patches that leave their labels true. Objects and background change alike."""
 
 import io
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -46,7 +47,25 @@ VARIATION = np.dtype(
 Variation: TypeAlias = Any  # a record, whose fields are attributes in compiled code
 
 
-def _draw_cover(rows: np.ndarray, centres: np.ndarray, sizes: np.ndarray, random: np.random.Generator) -> None:
+@dataclass(frozen=True)
+class Hardships:
+    """The share of patches that meet each."""
+
+    covered: float = 0.1
+    grey: float = 0.17
+    tinted: float = 0.12
+    dim: float = 0.07
+    hazy: float = 0.06
+    backlit: float = 0.025
+    cut_off: float = 0.05
+    close_up: float = 0.035
+    upside_down: float = 0.0
+    """Such objects are learned as background, so that only the right view finds them."""
+
+
+def _draw_cover(
+    rows: np.ndarray, centres: np.ndarray, sizes: np.ndarray, hardships: Hardships, random: np.random.Generator
+) -> None:
     """A hand, a mask, glasses or another object, which hides up to about half of the subject."""
     count = len(rows)
     is_band = random.random((count, 1)) < 0.4
@@ -65,24 +84,30 @@ def _draw_cover(rows: np.ndarray, centres: np.ndarray, sizes: np.ndarray, random
         first * sine**2 + second * cosine**2,
     )
     cover = np.column_stack([centres + np.where(is_band, band, blob) * sizes, *form])
-    rows["cover"] = np.where(random.random((count, 1)) < 0.1, cover, (-1e3, 0, 1, 0, 1))
+    rows["cover"] = np.where(random.random((count, 1)) < hardships.covered, cover, (-1e3, 0, 1, 0, 1))
     colours = random.uniform(10, 245, (count, 1)) + random.normal(0, 25, (count, 3))
     rows["cover_colour"] = np.column_stack([colours, random.uniform(0.6, 1, count) * (random.random(count) < 0.5)])
 
 
-def _draw_light(rows: np.ndarray, centres: np.ndarray, sizes: np.ndarray, random: np.random.Generator) -> None:
+def _draw_light(
+    rows: np.ndarray, centres: np.ndarray, sizes: np.ndarray, hardships: Hardships, random: np.random.Generator
+) -> None:
     count = len(rows)
 
     def sometimes(share: float) -> np.ndarray:
         return random.random((count, 1)) < share
 
-    is_colour, is_dim, is_hazy, stands_out = sometimes(0.83), sometimes(0.07), sometimes(0.06), sometimes(0.025)
+    is_colour, is_dim, is_hazy, stands_out = map(
+        sometimes, (1 - hardships.grey, hardships.dim, hardships.hazy, hardships.backlit)
+    )
     rows["saturation"] = is_colour * np.exp(random.normal(0, 0.3, (count, 1)))
     rows["curve"] = random.normal(0, 0.35, (count, 1)).clip(-0.9, 0.9)
     dimming = np.exp(random.uniform(np.log(0.05), 0, (count, 1)))
     gain = np.where(is_dim | stands_out, dimming, np.exp(random.normal(-0.05, 0.22, (count, 1))))
     gain = np.where(is_hazy, np.exp(random.uniform(np.log(0.12), -0.2, (count, 1))), gain)
-    tint = np.where(sometimes(0.12), 0.25, 0.05) * (is_colour | sometimes(0.2))  # stage lights and sepia too
+    tint = np.where(sometimes(hardships.tinted), 0.25, 0.05) * (
+        is_colour | sometimes(0.2)
+    )  # stage lights and sepia too
     rows["gains"] = gain * np.exp(tint * random.normal(size=(count, 3)))
     rows["shading"] = sometimes(0.3) * random.normal(0, 0.3, (count, 2)) / sizes
     lift = np.where(is_hazy, 255 * random.random((count, 1)) ** 0.6, random.exponential(5, (count, 1)))
@@ -96,30 +121,37 @@ def _draw_light(rows: np.ndarray, centres: np.ndarray, sizes: np.ndarray, random
 
 
 def _draw_edges(
-    rows: np.ndarray, centres: np.ndarray, sizes: np.ndarray, side: int, random: np.random.Generator
+    rows: np.ndarray,
+    centres: np.ndarray,
+    sizes: np.ndarray,
+    side: int,
+    hardships: Hardships,
+    random: np.random.Generator,
 ) -> None:
     """Where the photo seems to end: across one side of the subject, or all around it, as in a close-up."""
     count = len(rows)
     reach, kind = np.full((count, 4), 99.0), random.random(count)
     edge = random.choice(4, count, p=[0.33, 0.2, 0.33, 0.14])
     one_side = random.uniform(np.array([-0.04, 0.12, -0.04, 0.08])[edge], 0.7)
-    reach[np.arange(count), edge] = np.where(kind < 0.05, one_side, 99)
+    reach[np.arange(count), edge] = np.where(kind < hardships.cut_off, one_side, 99)
     all_sides = random.uniform(0.3, 0.7, (count, 1)) * random.uniform(0.8, 1.25, (count, 4)) * (1.15, 0.9, 1.15, 1.05)
-    reach = np.where((kind[:, None] > 0.965) & (random.random((count, 4)) < 0.9), all_sides, reach)
+    reach = np.where((kind[:, None] > 1 - hardships.close_up) & (random.random((count, 4)) < 0.9), all_sides, reach)
     edges = np.rint(np.tile(centres, 2) + reach * np.hstack([-sizes, sizes])) - (0, 0, 1, 1)
     rows["visible"] = edges.clip(0, side - 1)
 
 
-def draw_variations(centres: np.ndarray, sizes: np.ndarray, side: int, random: np.random.Generator) -> np.ndarray:
+def draw_variations(
+    centres: np.ndarray, sizes: np.ndarray, side: int, hardships: Hardships, random: np.random.Generator
+) -> np.ndarray:
     """A row of VARIATION for each patch, given the box of its subject in its own pixels."""
     count = len(centres)
     rows = np.zeros(count, VARIATION)
     sharpening = random.uniform(-0.65, 0.5, (count, 1)) + random.normal(0, 0.12, (count, 2))
     rows["sharpening"] = sharpening.clip(-0.67) * (random.random((count, 1)) < 0.4)
     rows["cover_source"], rows["noise_start"] = (random.integers(end, size=count) for end in (count, _NOISE_LENGTH))
-    _draw_cover(rows, centres, sizes, random)
-    _draw_light(rows, centres, sizes, random)
-    _draw_edges(rows, centres, sizes, side, random)
+    _draw_cover(rows, centres, sizes, hardships, random)
+    _draw_light(rows, centres, sizes, hardships, random)
+    _draw_edges(rows, centres, sizes, side, hardships, random)
     return rows
 
 

@@ -1,5 +1,6 @@
 import importlib
 import logging
+import math
 import time
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import click
 
 from facesweep.errors import FacesweepError
 from facesweep.extras import require_extra
+from facesweep.options import DEFAULT_MIN_SIZE
 from facesweep.training.recipes.data import FaceData
 from facesweep.training.train import train
 
@@ -29,7 +31,12 @@ def main(name: str, data: Path, work: Path, threads: int | None) -> None:
     try:
         require_extra("train")
         recipe = getattr(importlib.import_module(f"{__package__}.{_MODULES[name]}"), name.replace("-", "_"))
-        settings = {"false_per_image": _FALSE_PER_IMAGE, "threads": threads, **recipe(faces)}
+        settings = {
+            "false_per_image": _FALSE_PER_IMAGE,
+            "threads": threads,
+            "sizes": (DEFAULT_MIN_SIZE, math.inf),
+            **recipe(faces),
+        }
         train(output=output, resume=True, held_out=faces.held_out, **settings)
     except FacesweepError as error:
         raise click.ClickException(str(error)) from None

@@ -8,6 +8,7 @@ from facesweep.methods.base import FACE_LANDMARKS
 from facesweep.scan.window import Window
 from facesweep.training.networks.patches import Framing
 from facesweep.training.networks.trainer import Plan, StagePlan
+from facesweep.training.networks.variation import Hardships
 from facesweep.training.recipes.data import FaceData
 from facesweep.training.recipes.landmarks import portraits, with_landmarks
 
@@ -39,8 +40,10 @@ PLAN = Plan(
     thresholds=((-0.55, -0.22), (-1.1, -0.5), (-1.2, -0.4)),
     rounds=220,
     mine_every=8,
-    landmark_names=FACE_LANDMARKS,
-    upside_down_share=0.03,
+    hardships=Hardships(upside_down=0.03),
+    has_angles=True,
+    views=4,
+    cached_bytes=5 << 30,
 )
 
 
@@ -50,13 +53,13 @@ def _labels(data: FaceData) -> Labels:
         read_labels(data.folder / name / "labels.csv").photos for name in ("masked_train", "no_faces_train")
     )
     helen = portraits(data.folder / "helen_train" / "landmarks.csv", wider)
-    return Labels([*wider, *masked, *helen, *empty, *data.scenes], "face")
+    return Labels([*wider, *masked, *helen, *empty, *data.scenes], "face", landmark_names=FACE_LANDMARKS)
 
 
 def face(data: FaceData) -> dict[str, Any]:
     return {
         "labels": _labels(data),
         "method": PLAN,
-        "false_per_image": 0.2,
+        "false_per_image": 0.23,
         "description": "Faces at any pose, with five landmarks: a cascade of three small networks",
     }

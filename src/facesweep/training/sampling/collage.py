@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from facesweep.data.photo import Photo
-from facesweep.training.sampling.photos import SMALL, PixelCache
+from facesweep.training.sampling.photos import PixelCache
 
 _SIDE = 512
 
@@ -23,14 +23,14 @@ def _joined(pieces: list[tuple[Photo, np.ndarray, int, int]]) -> Photo:
 
 
 def with_collages(photos: Iterable[Photo], cache: PixelCache) -> Iterator[Photo]:
-    """The photos, with the small ones laid in rows on shared canvases. Those of unknown size are left as they are."""
+    """The photos, with the small ones laid in rows on shared canvases."""
     pieces: list[tuple[Photo, np.ndarray, int, int]] = []
     left = top = bottom = 0
     for photo in photos:
-        pixels = cache.peek(photo)
-        if pixels is None or pixels.size > SMALL:
+        if not cache.is_small(photo):
             yield photo
             continue
+        pixels = cache(photo)
         if left > _SIDE:
             left, top = 0, bottom
         if top > _SIDE:

@@ -1,12 +1,13 @@
 """Keeping photos' pixels in a bounded cache, and setting photos aside."""
 
+import math
 import threading
 from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
 
-from facesweep.data.photo import Photo
+from facesweep.data.photo import Photo, image_size
 from facesweep.imaging.grey import to_grey
 from facesweep.io.images import ImageSource, read_pixels
 
@@ -20,14 +21,18 @@ class PixelCache:
     def __init__(self, colour: bool = False, budget: int = 1500 << 20) -> None:
         self._colour, self._room = colour, budget
         self._pixels: dict[int, tuple[ImageSource, np.ndarray]] = {}
+        self._are_small: dict[int, tuple[ImageSource, bool]] = {}
         self._lock = threading.Lock()
 
-    def peek(self, photo: Photo) -> np.ndarray | None:
-        # By the source's identity, so that a relabelled copy of a photo shares its pixels.
-        return self._pixels.get(id(photo.source), (None, None))[1]
+    def is_small(self, photo: Photo) -> bool:
+        """The answer does not depend on what is kept."""
+        if id(photo.source) not in self._are_small:
+            self._are_small[id(photo.source)] = photo.source, math.prod(image_size(photo)) <= SMALL
+        return self._are_small[id(photo.source)][1]
 
     def __call__(self, photo: Photo) -> np.ndarray:
-        pixels = self.peek(photo)
+        # By the source's identity, so that a relabelled copy of a photo shares its pixels.
+        _, pixels = self._pixels.get(id(photo.source), (None, None))
         if pixels is None:
             pixels = read_pixels(photo.source)
             pixels = pixels if self._colour else to_grey(pixels)
@@ -40,11 +45,14 @@ class PixelCache:
         return pixels
 
 
-def set_aside(photos: Sequence[Photo], share: float, seed: int = 0) -> tuple[list[Photo], list[Photo]]:
-    """The photos to train on, and a seeded share to hold out, alike of crops, of scenes and of empty scenes."""
+def set_aside(photos: Sequence[Photo], share: float, seed: int = 0, enough: int = 4) -> tuple[list[Photo], list[Photo]]:
+    """The photos to train on, and a seeded share to hold out, alike of crops, of scenes and of empty scenes.
+
+    A kind that has `enough` photos gives at least one.
+    """
     kinds = np.array([2 * photo.is_crop + bool(len(photo.boxes) + len(photo.ignored)) for photo in photos])
     held_out = np.zeros(len(photos), bool)
     for members in (kinds == kind for kind in np.unique(kinds)):
         count = int(members.sum())
-        held_out[members] = np.random.default_rng(seed).permutation(count) < max(round(share * count), count >= 4)
+        held_out[members] = np.random.default_rng(seed).permutation(count) < max(round(share * count), count >= enough)
     return list(compress(photos, ~held_out)), list(compress(photos, held_out))

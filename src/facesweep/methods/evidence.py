@@ -1,0 +1,120 @@
+"""Weighing the predictions of a cascade's networks. On a small photo, NumPy's calls would cost as much as a network."""
+
+import numpy as np
+
+from facesweep.methods.prediction import ANGLE, BOTTOM, LANDMARKS, LEFT, MARGIN, TOP
+from facesweep.scan.suppression import BEST_ONLY, Crowding, group_boxes, room_for
+from facesweep.simd import inline, kernel
+
+_EARLIER_CLASS_WEIGHT = 0.5
+_DROPPED = -1e30
+_SIZE_SLACK = 1.5
+SURE_MARGIN = 3.0
+_SIZE_PRIOR = 0.3
+TURNED_PRIOR = -1.0
+"""Turned objects are rare, and their views should not multiply the false positives."""
+_EYES_APART = 0.1
+"""In heights of the box. Closer eyes are those of a profile, and their line says little."""
+
+
+@kernel
+def _sift(
+    rows: np.ndarray, overlap: float, temperature: float, least: float, room: tuple[np.ndarray, ...], kept: np.ndarray
+) -> int:
+    """Keep the best prediction of each group, with the group's box and margin, if that is above `least`."""
+    (_, groups, order), count = room, 0
+    for group in range(group_boxes(rows[:, LEFT:ANGLE], rows[:, MARGIN], overlap, np.inf, temperature, room)):
+        if groups[group, 4] > least:
+            for column in range(rows.shape[1]):
+                kept[count, column] = (
+                    groups[group, column - LEFT] if LEFT <= column <= BOTTOM else rows[order[group], column]
+                )
+            kept[count, MARGIN], count = groups[group, 4], count + 1
+    return count
+
+
+def peaks_of(windows: np.ndarray, crowding: Crowding, least: float = -np.inf) -> np.ndarray:
+    """For each cluster of windows, the box that they vote for and their pooled margin, if that is above `least`."""
+    peaks = np.empty_like(windows)
+    return peaks[: _sift(windows, crowding.overlap + 0.1, 1.0, least, room_for(len(windows)), peaks)]
+
+
+@kernel
+def _add_evidence(
+    earlier: np.ndarray, later: np.ndarray, weights: tuple[float, float], classes: int, tallest: float
+) -> None:
+    for index in range(len(later)):
+        before, row = earlier[index], later[index]
+        row[MARGIN] = weights[0] * before[MARGIN] + weights[1] * row[MARGIN]
+        for back in range(1, classes + 1):
+            row[-back] += _EARLIER_CLASS_WEIGHT * before[-back]
+        if row[BOTTOM] - row[TOP] >= tallest:  # part of an object that is too large was corrected towards the whole
+            row[MARGIN] = _DROPPED
+
+
+def survivors(
+    earlier: np.ndarray,
+    later: np.ndarray,
+    weights: tuple[float, float],
+    classes: int,
+    max_size: float,
+    crowding: Crowding,
+    least: float,
+) -> np.ndarray:
+    """A refiner's predictions with the evidence of those that it was given, best first and one for each object."""
+    _add_evidence(earlier, later, weights, classes, _SIZE_SLACK * max_size)
+    kept = np.empty_like(later)
+    return kept[: _sift(later, crowding.overlap + 0.2, BEST_ONLY, least, room_for(len(later)), kept)]
+
+
+def likeliest_classes(logits: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each object's class, and the log odds that it is an object and of that class."""
+    others = np.exp(logits - logits.max(1, keepdims=True)).sum(1) - 1
+    return logits.argmax(1), -np.logaddexp(np.log1p(others) - margins, np.log(others + 1e-30))
+
+
+@inline
+def _size_prior(height: float, image_side: float) -> float:
+    """A large box is one of few windows, so it needs less evidence than a small one in a large photo."""
+    return min(max(_SIZE_PRIOR * np.log(10 * height / image_side), -1.25), 0.6)
+
+
+@inline
+def _take_mean(row: np.ndarray, other: np.ndarray, point_order: np.ndarray) -> None:
+    for column in range(LEFT, BOTTOM + 1):
+        row[column] = (row[column] + other[column]) / 2
+    for value in range(2 * len(point_order)):
+        twin = 2 * point_order[value // 2] + value % 2
+        row[LANDMARKS + value] = (row[LANDMARKS + value] + other[LANDMARKS + twin]) / 2
+
+
+@inline
+def _angle_of(row: np.ndarray, has_eyes: bool) -> float:
+    if has_eyes:
+        across, down = row[LANDMARKS + 2] - row[LANDMARKS], row[LANDMARKS + 3] - row[LANDMARKS + 1]
+        if np.hypot(across, down) > _EYES_APART * (row[BOTTOM] - row[TOP]):
+            return np.degrees(np.arctan2(-down, across))
+    return (row[ANGLE] + 180) % 360 - 180
+
+
+@kernel
+def conclude(
+    predictions: np.ndarray,
+    second_looks: np.ndarray,
+    weight: float,
+    point_order: np.ndarray,
+    has_eyes: bool,
+    image_side: float,
+    prior: float,
+) -> None:
+    """There is a second look, of this weight, for each prediction that is not sure. Its landmarks are in that order."""
+    looked = 0
+    for index in range(len(predictions)):
+        row = predictions[index]
+        if row[MARGIN] < SURE_MARGIN:
+            _take_mean(row, second_looks[looked], point_order)
+            row[MARGIN], looked = row[MARGIN] + weight * second_looks[looked, MARGIN], looked + 1
+        else:
+            row[MARGIN] *= 1 + 1.5 * weight  # about what the look would have added
+        row[MARGIN] += prior + _size_prior(row[BOTTOM] - row[TOP], image_side)
+        row[ANGLE] = _angle_of(row, has_eyes)
