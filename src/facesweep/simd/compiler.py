@@ -93,6 +93,14 @@ def _is_writable(locator: Any) -> bool:
     return True
 
 
+def saved_form(compiled: Any) -> tuple[Any, ...]:
+    """Without the empty environments of Numba's own functions, for which loading would import their modules."""
+    *code, environments = compiled._reduce()
+    return *code, tuple(
+        each for each in environments if each.consts or not each.globals["__name__"].startswith("numba.")
+    )
+
+
 class _Cache(caching.NullCache):
     """Prepared code, and then Numba's cache, made quicker to load, self-mending, and usable where it is read-only."""
 
@@ -138,7 +146,7 @@ class _Cache(caching.NullCache):
         files = next((files for locator, files in self._places() if _is_writable(locator)), None)
         with contextlib.suppress(OSError):  # the kernel runs all the same
             if files:
-                files.save(self._key(signature, compiled.codegen), compiled._reduce())
+                files.save(self._key(signature, compiled.codegen), saved_form(compiled))
 
 
 def kernel(function: Callable[..., Any]) -> Any:

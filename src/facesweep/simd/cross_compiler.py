@@ -11,7 +11,7 @@ from numba.core.caching import NullCache
 from numba.core.serialize import dumps
 
 from facesweep.errors import FacesweepError
-from facesweep.simd.compiler import KERNELS
+from facesweep.simd.compiler import KERNELS, saved_form
 from facesweep.simd.levels import Level
 from facesweep.simd.prepared import member_name, packed
 
@@ -45,7 +45,7 @@ def _compile_here(calls: list[Call]) -> bytes:
     members = {}
     for each, signature in wanted:
         each.compile(signature)
-        members[member_name(each.py_func, signature)] = dumps(each.overloads[signature]._reduce())
+        members[member_name(each.py_func, signature)] = dumps(saved_form(each.overloads[signature]))
     return packed(members)
 
 
