@@ -11,7 +11,7 @@ from helpers import FACE, finds
 from PIL import ExifTags, Image
 
 import facesweep
-from facesweep.io.images import displayed_size
+from facesweep.io.images import displayed_size, read_pixels
 
 STORED_AS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -129,3 +129,11 @@ def test_the_pixel_limit_is_checked_before_decoding(side):
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
     with pytest.raises(facesweep.ImageError, match="limit of 250 megapixels"):
         facesweep.detect(bytes(data))
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
+def test_a_large_photo_read_in_strips_is_the_same(mode, portrait, monkeypatch):
+    image = portrait.crop((0, 0, 301, 500)).convert(mode)
+    whole = read_pixels(image)
+    monkeypatch.setattr("facesweep.io.images._MOST_COPIED_WHOLE", 0)
+    assert np.array_equal(read_pixels(image), whole) and whole.shape[:2] == (500, 301)

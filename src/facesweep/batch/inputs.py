@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -87,6 +88,12 @@ class Inputs:
         def as_input(name: str) -> Input:
             return Input(name, Path(name).absolute(), place_below(parent, absolute(name)))
 
+        as_folder = lru_cache(1)(as_input)  # paths are slow to parse, so a folder's files share its own
+
+        def as_found(path: Path) -> Input:
+            folder = as_folder(os.path.dirname(path) or ".")  # noqa: PTH120
+            return Input(str(path), folder.path / path.name, folder.relative / path.name)
+
         for given in dict.fromkeys(self.names):
             for name in self.listed if given == "-" else [given]:
                 if is_address(given):
@@ -100,6 +107,6 @@ class Inputs:
                 else:
                     for path in walk(Path(name), excluded, on_error):
                         if path.suffix.lower() in self.suffixes:
-                            yield as_input(str(path))
+                            yield as_found(path)
                         else:
                             on_skip(path)

@@ -15,10 +15,12 @@ from facesweep.errors import ImageError, cause_of
 from facesweep.io.addresses import refuse_address, without_secrets
 from facesweep.io.jpeg import decode_unended
 from facesweep.memory import reserve
+from facesweep.threads import spans
 
 ImageSource: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes | bytearray | memoryview | Image.Image | np.ndarray
 
 MOST_PIXELS = 250_000_000
+_MOST_COPIED_WHOLE, _STRIP_PIXELS = 8_000_000, 1 << 17
 _COMMON_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM")
 _OTHER_FORMATS = ("WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000")
 _SIDEWAYS = (5, 6, 7, 8)
@@ -147,7 +149,7 @@ def _as_bytes(values: np.ndarray) -> np.ndarray:
 def _without_alpha(image: Image.Image) -> np.ndarray:
     background = Image.new("RGB", image.size, "white")
     background.paste(image, mask=image)
-    return np.asarray(background)
+    return _as_array(background)
 
 
 def _from_array(array: np.ndarray) -> np.ndarray:
@@ -222,12 +224,24 @@ def is_deep(image: Image.Image) -> bool:
     return image.mode in ("I", "F") or image.mode.startswith("I;16")
 
 
+def _as_array(image: Image.Image) -> np.ndarray:
+    """Of L or RGB. Pillow copies a photo twice to give its pixels, which for a large one is cheaper in strips."""
+    width, height = image.size
+    if width * height <= _MOST_COPIED_WHOLE:
+        return np.asarray(image)
+    pixels = np.empty((height, width, 3) if image.mode == "RGB" else (height, width), np.uint8)
+    for rows in spans(height, 1 + _STRIP_PIXELS // width):
+        pixels[rows] = np.asarray(image.crop((0, rows.start, width, rows.stop)))
+    pixels.flags.writeable = False
+    return pixels
+
+
 def pixels_of(image: Image.Image) -> np.ndarray:
     if is_deep(image):
         return _as_bytes(np.asarray(image))
     if image.has_transparency_data:
         return _without_alpha(image.convert("RGBA"))
-    return np.asarray(image if image.mode in ("L", "RGB") else image.convert("L" if image.mode == "1" else "RGB"))
+    return _as_array(image if image.mode in ("L", "RGB") else image.convert("L" if image.mode == "1" else "RGB"))
 
 
 def read_reduced(
