@@ -8,7 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from arm_levels import scan
 from helpers import COMMAND
+from processors import python_for
 
 import facesweep
 from facesweep.simd import prepared
@@ -90,6 +92,13 @@ def test_an_archive_is_for_one_version_and_yields_to_numbas_settings(deployed):
     assert python(deployed, *words).stdout.strip() == "None"
 
 
+@pytest.mark.slow
+def test_emulated_arm_loads_each_of_its_levels(tmp_path):
+    found = json.loads(subprocess.check_output([*python_for("cortex-a76"), TESTS / "arm_levels.py", tmp_path]))
+    assert list(found) == ["neon-dotprod", "neon"]
+    assert all(len(hits) > 10 and hits == scan() for hits in found.values())
+
+
 @pytest.mark.parametrize("level", LEVELS.values(), ids=list(LEVELS))
 def test_a_level_is_chosen_only_with_every_feature_that_it_needs(level, tmp_path, monkeypatch):
     monkeypatch.setattr(prepared, "archive_folders", lambda: [tmp_path / "missing", tmp_path])
@@ -134,3 +143,12 @@ def test_the_cache_goes_by_contents_and_may_be_read_only(tmp_path):
     assert outcome(read_only) == (42, False)
     (tmp_path / "factor.py").write_text("FACTOR = 3")
     assert [outcome(read_only), outcome(), outcome()] == [(63, True), (63, True), (63, False)]
+
+
+@pytest.mark.slow
+def test_loading_kernels_imports_none_of_numbas_implementations():
+    script = (
+        "import sys, facesweep; facesweep.detect(facesweep.sample_photo()); print('numba.np.arrayobj' in sys.modules)"
+    )
+    _, warm = (subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2))
+    assert warm.strip() == "False"
