@@ -156,7 +156,7 @@ def _integrate(pixels: np.ndarray, layout: Layout, tables: Tables) -> None:
 
 def integrate(pixels: np.ndarray, layout: Layout) -> Tables:
     """Both tables of padded grey pixels, valid until this thread's next call."""
-    tables = empty_tables(layout, [len(pixels)], layout.planes, layout.planes)
+    tables = empty_tables(layout, [len(pixels)], layout.planes, layout.planes & ~(1 << SQUARES))
     _integrate(pixels, layout, tables)
     return tables
 

@@ -150,6 +150,7 @@ def _sum_stage(program: Program, stage: int, source: _Source, factors: Vector) -
     first, middle = item(program.run_starts, 3 * stage), item(program.run_starts, 3 * stage + 1)
     rest, end = item(program.run_starts, 3 * stage + 2), item(program.run_starts, 3 * stage + 3)
     wholes = splat(item(program.right_sums, 2 * stage), WINDOWS)
+    fractions = splat(item(program.right_sums, 2 * stage + 1), WINDOWS)
     if program.has_patterns is not None:
         for node in range(first, middle):
             wholes += _gains(program, node, 0, _narrow_in_subset(program, node, source))
@@ -157,11 +158,10 @@ def _sum_stage(program: Program, stage: int, source: _Source, factors: Vector) -
         for node in range(first, middle):
             goes_left = _narrow_value(program, node, source) * factors < item(program.thresholds, node)
             wholes += _gains(program, node, 0, goes_left)
-    fractions = splat(item(program.right_sums, 2 * stage + 1), WINDOWS)
-    for node in range(middle, rest):
-        goes_left = _narrow_value(program, node, source) * factors < item(program.thresholds, node)
-        wholes += _gains(program, node, 0, goes_left)
-        fractions += _gains(program, node, 1, goes_left)
+        for node in range(middle, rest):
+            goes_left = _narrow_value(program, node, source) * factors < item(program.thresholds, node)
+            wholes += _gains(program, node, 0, goes_left)
+            fractions += _gains(program, node, 1, goes_left)
     sums, steps, places = (wholes, fractions), program.steps, splat(np.int32(0), WINDOWS)
     for node in range(rest, end):
         goes_left = _value(program, node, source) * factors < item(program.thresholds, node)
@@ -323,7 +323,7 @@ def score_patches(
     packed_layout: Layout,
     origins: np.ndarray,
 ) -> None:
-    """As `scan_tables`, for the windows at `origins`, which fill whole vectors."""
+    """As `scan_images`, for the windows at `origins`, which fill whole vectors."""
     _clear(queues)
     for first in range(0, len(origins), WINDOWS):
         group, factors = origins[first : first + WINDOWS], queues.lane_normalisers

@@ -126,11 +126,11 @@ class Hog(WindowModel):
         orders = np.array([order_for_long_runs(block.view(np.int8)) for block in blocks])
         taps = np.column_stack(np.unravel_index(orders.reshape(-1), (WORDS, rows, columns))).astype(np.int64, order="C")
         blocks = np.take_along_axis(blocks, orders[..., None], 1)
-        ends = [
-            number * len(block) + end for number, block in enumerate(blocks) for end in run_ends(block.view(np.int8))
-        ]
+        ends = np.concatenate(
+            [len(block) * n + np.array(run_ends(block.view(np.int8))) for n, block in enumerate(blocks)]
+        )
         weights = blocks.reshape(-1, _TEMPLATES)
-        return _Program(rows, columns, taps, weights, np.array(ends), self.scales[filled], self.biases[filled])
+        return _Program(rows, columns, taps, weights, ends, self.scales[filled], self.biases[filled])
 
     def scan(self, pixels: np.ndarray) -> np.ndarray:
         program, size = self._program, self.window.stride

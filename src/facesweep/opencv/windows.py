@@ -74,7 +74,7 @@ def find_rectangles(
         hits, numbers = cascade.scan_at(stack, bands[span.start].stride, skip_after_miss=True)
         return hits, span.start + numbers
 
-    found = map_threads(scan, list(stack_spans(shapes, [band.stride for band in bands])), threads)
+    found = map_threads(scan, list(stack_spans(shapes, [band.stride for band in bands], threads)), threads)
     hits, band_of = map(np.concatenate, zip(*found, strict=True))
     rectangles = np.empty((len(hits), 4), np.float32)
     rectangles[:, :2], rectangles[:, 2:] = hits[:, :2], window

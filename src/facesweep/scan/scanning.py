@@ -42,7 +42,8 @@ def _scan_in_stacks(
         hits, numbers = model.scan_stack(stack)
         return [hits[start:end] for start, end in pairwise(numbers.searchsorted(range(len(stack.shapes) + 1)).tolist())]
 
-    return list(chain(*map_threads(scan_span, list(stack_spans(shapes, [stride] * len(tiles))), threads)))
+    spans = list(stack_spans(shapes, [stride] * len(tiles), threads))
+    return list(chain(*map_threads(scan_span, spans, threads)))
 
 
 def hit_boxes(window: Window, tiles: Sequence[Tile], hits: Sequence[np.ndarray]) -> np.ndarray:

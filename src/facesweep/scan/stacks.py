@@ -28,12 +28,16 @@ def empty_stack(shapes: Sequence[tuple[int, int]]) -> Stack:
     return Stack(_pixels(sum(height * width for height, width in shapes)), shapes)
 
 
-def stack_spans(shapes: Sequence[tuple[int, int]], strides: Sequence[int]) -> Iterator[slice]:
-    """Runs of images with one stride, which have few enough windows, were all as wide as the widest, to stay cached."""
+def stack_spans(shapes: Sequence[tuple[int, int]], strides: Sequence[int], threads: int) -> Iterator[slice]:
+    """Runs of images with one stride. They are small enough to stay in the cache, and to be shared among threads.
+
+    What is found in an image does not depend on the others in its stack.
+    """
+    most_windows = _MOST_WINDOWS // min(threads, 4)
     first = rows = columns = 0
     for index, (height, width) in enumerate(shapes):
         rows, columns = rows + height, max(columns, width)
-        if index and (strides[index] != strides[first] or rows * columns > _MOST_WINDOWS * strides[first] ** 2):
+        if index and (strides[index] != strides[first] or rows * columns > most_windows * strides[first] ** 2):
             yield slice(first, index)
             first, rows, columns = index, height, width
     yield slice(first, len(shapes))
