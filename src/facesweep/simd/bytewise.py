@@ -96,6 +96,8 @@ def _complete(builder: Any, partial: Any) -> Any:
     halves = builder.bitcast(partial, _SHORTS)
     if HAS_SSSE3:
         return call(builder, _PMADDWD, partial.type, halves, repeat(builder, INT16(1), _SHORTS.count))
+    if HAS_NEON:
+        return call(builder, "llvm.aarch64.neon.saddlp.v4i32.v8i16", partial.type, halves)
     return builder.add(*_widened_halves(builder, halves, INT32))
 
 
