@@ -56,7 +56,8 @@ def _races() -> Iterator[Race]:
     for name in ("haarcascade_frontalface_default", "lbpcascade_frontalface"):
         classifiers = [module.CascadeClassifier(str(stock_cascades()[name])) for module in (opencv, cv2)]
         yield Race(f"`{name}`, to OpenCV", *(lambda bgr, c=c: c.detectMultiScale(bgr) for c in classifiers), fddb[::16])
-    yield Race("`viola-jones`, to haar-alt2", ours("viola-jones"), CLASSIC_PEERS["haar-alt2"](), fddb[::16])
+    for name in ("viola-jones", "viola-jones-triangles"):
+        yield Race(f"`{name}`, to haar-alt2", ours(name), CLASSIC_PEERS["haar-alt2"](), fddb[::16])
     yield Race("`hog` from 40 px, to dlib", ours("hog", min_size=40), CLASSIC_PEERS["dlib"](), fddb[::16])
 
 
