@@ -76,7 +76,7 @@ def test_a_damaged_archive_is_not_run(deployed):
     whole = python(deployed, *words)
     (archive,) = deployed.rglob("*.zip")
     contents = archive.read_bytes()
-    place = contents.index(b"._suppress.") + 1000
+    place = contents.index(b"._halve.") + 1000
     archive.write_bytes(contents[:place] + b"\1" * 200 + contents[place + 200 :])
     mended = python(deployed, *words)
     assert "Compiling" not in whole.stderr and "Compiling" in mended.stderr and mended.stdout == whole.stdout
