@@ -4,18 +4,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 import facesweep
 from benchmarks import DATA
 from benchmarks.common import WORK, ours, print_table
 from benchmarks.hardships import write_hardships
-from benchmarks.measures import Detect, curves, false_positives_per_image, landmark_errors, recall
+from benchmarks.measures import Detect, curves, false_positives_per_image, landmark_errors, marked_faces, recall
 from benchmarks.peers import YUNET_DEFAULT_THRESHOLD, stock_yunet
 from benchmarks.turning import write_turned
 from facesweep.io.images import read_pixels
 from facesweep.options import DEFAULT_THRESHOLD
+from facesweep.training.recipes.data import FaceData
+from facesweep.training.recipes.landmarks import with_landmarks
 
+_LARGE_HEIGHT = 80
 Column = Iterator[tuple[str, float]]
 """One detector's measures, by name."""
 
@@ -29,6 +33,17 @@ def _on_the_curves(detect: Detect, detect_turned: Detect, turned: Path) -> Colum
     yield "Turned FDDB dev, ms per image", figures["ms_per_image"]
 
 
+def _large_portraits() -> list[tuple[np.ndarray, np.ndarray]]:
+    """Faces that `face` did not learn from, though it was calibrated on their photos."""
+    photos = with_landmarks(FaceData(DATA, WORK).held_out.photos, DATA / "wider_train/landmarks.csv")
+    return [
+        (cv2.imread(str(photo.source)), points)
+        for photo in photos
+        for box, points in zip(photo.boxes, photo.landmarks, strict=True)
+        if box[3] - box[1] >= _LARGE_HEIGHT and np.isfinite(points).all()
+    ]
+
+
 def _at_the_default_threshold(detect: Detect, hardships: list[Path]) -> Column:
     for name in ("fddb_dev", "wider_dev", "masked_dev"):
         yield f"Recall, {name}", recall(detect, DATA / name)
@@ -37,7 +52,9 @@ def _at_the_default_threshold(detect: Detect, hardships: list[Path]) -> Column:
     for folder in hardships:
         yield f"Recall, {folder.name}", recall(detect, folder)
     names = "Recall with landmarks, aflw_dev", "Landmark error, aflw_dev", "Tilt error in degrees, aflw_dev"
-    yield from zip(names, landmark_errors(detect, DATA / "aflw_dev"), strict=True)
+    yield from zip(names, landmark_errors(detect, marked_faces(DATA / "aflw_dev")), strict=True)
+    large = _large_portraits()
+    yield f"Landmark error, {len(large)} large faces held out of wider_train", landmark_errors(detect, large).distance
 
 
 def _side_by_side(title: str, face: Column, yunet: Column) -> None:

@@ -2,7 +2,7 @@
 
 import csv
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,15 +67,20 @@ def _eye_line(points: np.ndarray) -> complex:
     return complex(*points[1] - points[0])
 
 
-def landmark_errors(detect: Detect, folder: Path) -> LandmarkErrors:
-    """Of the best box around each labelled face. A detector without landmarks has a recall of 0."""
-    distances, tilts = [], []
+def marked_faces(folder: Path) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The BGR pixels and the five points of each face in a table of landmarks."""
     _, *faces = csv.reader((folder / "landmarks.csv").read_text().splitlines())
     for name, *numbers in faces:
-        bgr = cv2.imread(str(folder / name))
+        yield cv2.imread(str(folder / name)), np.array(numbers[-10:], float).reshape(5, 2)
+
+
+def landmark_errors(detect: Detect, faces: Iterable[tuple[np.ndarray, np.ndarray]]) -> LandmarkErrors:
+    """Of the best box around each labelled face. A detector without landmarks has a recall of 0."""
+    distances, tilts, faces = [], [], list(faces)
+    for bgr, labelled in faces:
         scale = min(1, _LANDMARK_IMAGE_SIDE / max(bgr.shape))
         rows = detect(cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
-        truth = np.array(numbers[-10:], float).reshape(5, 2) * scale
+        truth = labelled * scale
         rows = rows[((rows[:, :2] < truth.mean(0)) & (truth.mean(0) < rows[:, :2] + rows[:, 2:4])).all(1)]
         if rows[:, 5:].size:
             points = rows[rows[:, 4].argmax(), 5:].reshape(5, 2)

@@ -19,12 +19,12 @@ _FALSE_POSITIVES = (10, 31, 50, 95, 167)
 _FITTING_IOU = 0.2
 
 
-def read_labels(path: Path) -> RowsByImage:
+def read_labels(path: Path, only_class: str | None = None) -> RowsByImage:
     labels: dict[str, list[list[float]]] = {}
     with path.open(newline="") as file:
         for row in csv.DictReader(file):
             boxes = labels.setdefault(Path(row["image"]).name, [])
-            if row["x"]:
+            if row["x"] and only_class in (None, row.get("class")):
                 boxes.append([float(row[column]) for column in COLUMNS])
     return {name: np.array(boxes).reshape(-1, 5) for name, boxes in labels.items()}
 

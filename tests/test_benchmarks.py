@@ -43,8 +43,8 @@ def test_measures_on_a_worked_example(folder):
         return np.array([[10, 10, 40, 40, 1, *points.flat], [200, 10, 40, 40, 1, *points.flat]])
 
     assert measures.recall(detect, folder) == 0.5 and measures.false_positives_per_image(detect, folder) == 1
-    assert measures.landmark_errors(detect, folder) == pytest.approx((1, 0.2, 45))
-    assert measures.landmark_errors(lambda bgr: detect(bgr)[:, :5], folder).recall == 0
+    assert measures.landmark_errors(detect, measures.marked_faces(folder)) == pytest.approx((1, 0.2, 45))
+    assert measures.landmark_errors(lambda bgr: detect(bgr)[:, :5], measures.marked_faces(folder)).recall == 0
 
 
 def test_converting_downloads(tmp_path, monkeypatch):

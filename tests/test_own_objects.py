@@ -87,6 +87,12 @@ def test_from_crops_alone(run, random):
     assert run("train", "--positives", "yes", "--negatives", "no", "--output", "m.npz", "--rounds", 3).exit_code == 0
     figures = facesweep.evaluate(write_scenes(Path("unseen"), 15, seed=1), "m.npz").figures()
     assert figures["average_precision"] > 0.95 and figures["detection_rate"] > 0.8 and figures["precision"] > 0.9
+    # It saw no colour, so colour of the same brightness must change nothing.
+    grey = np.asarray(Image.open("unseen/0.png"))
+    tinted = (grey[..., None] + np.array([15, 0, -15])).clip(0, 255).astype(np.uint8)
+    assert len(found := facesweep.detect(grey, "m.npz")) == 2
+    assert np.allclose(facesweep.detect(tinted, "m.npz").scores, found.scores, atol=0.01)
+    assert not facesweep.load("m.npz").model.proposer.layers[0].weights[:, :, 2:].any()
 
 
 @pytest.mark.slow
@@ -158,7 +164,7 @@ def test_crops_are_pasted_where_their_boxes_say(tmp_path, random):
     assert len(pasted) > 20
     for photo in pasted[:20]:
         for (left, top, right, bottom), name in zip(photo.boxes.astype(int), photo.classes, strict=True):
-            assert photo.source[top:bottom, left:right, 0 if name == "red" else 2].mean() > 225
+            assert np.asarray(Image.open(photo.source))[top:bottom, left:right, 0 if name == "red" else 2].mean() > 225
 
 
 def test_redaction_goes_below_a_models_sizes_and_has_no_upper_limit(portrait):

@@ -1,6 +1,6 @@
 """A labelled photo, as training and evaluation take it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -78,6 +78,12 @@ class Photo:
 
     def of_class(self, name: str) -> "Photo":
         return self.with_classes({name: name})
+
+
+def classes_of(photos: Sequence[Photo]) -> np.ndarray:
+    """Of all their boxes, with "" for a box that has none."""
+    columns = (np.full(len(photo.boxes), "") if photo.classes is None else photo.classes for photo in photos)
+    return np.concatenate([np.asarray(column, str) for column in columns])
 
 
 def image_size(photo: Photo) -> tuple[int, int]:

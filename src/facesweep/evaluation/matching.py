@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facesweep.boxes import areas_of, around, centres_of, overlaps, shared_areas, sizes_of
-from facesweep.data.photo import Photo
+from facesweep.data.photo import Photo, classes_of
 
 _IGNORED_OVERLAP = 0.3
 _TOUCHING_OVERLAP = 0.2
@@ -78,8 +78,7 @@ def match(photos: Sequence[Photo], detections: Sequence[Scored], least_overlap: 
     objects, false_positives = [], []
     for photo, predicted in zip(photos, detections, strict=True):
         object_scores, is_false = _match_photo(photo, predicted, least_overlap)
-        classes = np.full(len(photo.boxes), "") if photo.classes is None else np.asarray(photo.classes, str)
-        objects.append(Scored(photo.boxes, object_scores, None if predicted.classes is None else classes))
+        objects.append(Scored(photo.boxes, object_scores, None if predicted.classes is None else classes_of([photo])))
         false_positives.append(predicted.take(is_false))
 
     def joined(parts: list[Scored]) -> tuple[Scored, np.ndarray]:

@@ -29,6 +29,7 @@ from facesweep.simd import (
     store,
 )
 
+COLOURS = slice(2, 4)
 HIGHEST = 127
 NEUTRAL = 64
 DEVIATION = 22

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facesweep.boxes import nominal_heights, sizes_of
-from facesweep.data.photo import Photo, image_size
+from facesweep.data.photo import Photo, classes_of, image_size
 from facesweep.errors import DataError
 from facesweep.io.images import name_of
 from facesweep.options import DEFAULT_MIN_SIZE, SMALLEST_MIN_SIZE, Sizes
@@ -16,7 +16,7 @@ LONGEST_ASPECT = 20
 _ODD_ASPECT = 2.5
 _SMALLEST_SIDE = 4
 _OUTLYING_SHARE = 0.01
-_ROOM_ABOVE = 2.5
+_ROOM_BELOW, _ROOM_ABOVE = 0.8, 2.5
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,10 @@ def measure_sizes(photos: Sequence[Photo], aspect: float) -> Sizes:
     """From the smaller objects of the smallest class, to well beyond the largest."""
     photos = [photo for photo in photos if len(photo.boxes)]
     heights = [nominal_heights(sizes_of(photo.boxes), aspect) for photo in photos]
-    classes = np.concatenate([[""] * len(photo.boxes) if photo.classes is None else photo.classes for photo in photos])
-    joined = np.concatenate(heights)
+    joined, classes = np.concatenate(heights), classes_of(photos)
     smallest = min(float(np.quantile(joined[classes == name], _OUTLYING_SHARE)) for name in np.unique(classes))
-    smallest = max(
-        smallest * (1 if smallest < DEFAULT_MIN_SIZE else max(0.8, DEFAULT_MIN_SIZE / smallest)), SMALLEST_MIN_SIZE
-    )
+    # Small sizes cost the most to scan, so only large ones are given room below.
+    smallest = max(min(smallest, DEFAULT_MIN_SIZE), _ROOM_BELOW * smallest, SMALLEST_MIN_SIZE)
     if any(photo.is_crop for photo in photos):  # a crop says little about its object's size in a scene
         return Sizes(min(smallest, DEFAULT_MIN_SIZE))
     share = max(float(each.max()) / min(image_size(photo)) for each, photo in zip(heights, photos, strict=True))

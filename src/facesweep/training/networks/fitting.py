@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from facesweep.features.contrast import DEVIATION, HIGHEST, NEUTRAL
+from facesweep.features.contrast import COLOURS, DEVIATION, HIGHEST, NEUTRAL
 from facesweep.learning.convnet import CEILING, ConvNet, LayerShape, rounded
 from facesweep.methods.convolution import Layer
 from facesweep.methods.prediction import ANGLE, LANDMARKS, LOG_HEIGHT, LOG_WIDTH, MARGIN, SHIFT_X, SHIFT_Y
@@ -34,6 +34,7 @@ class Learner:
         images: int,
         side: int,
         slides: bool,
+        sees_colour: bool,
         random: np.random.Generator,
     ) -> None:
         self._first_class = LANDMARKS + 2 * len(naming.landmarks)
@@ -46,7 +47,7 @@ class Learner:
         self._weights[LANDMARKS : self._first_class] = 1.3 * min(5 / max(len(naming.landmarks), 1), 1)
         self._weights *= 0.3 if slides else 1  # later stages correct a proposal's box, but cannot make up for a miss
         self._scales[MARGIN] = self._scales[self._first_class :] = 1
-        self._slides = slides
+        self._slides, self._sees_colour = slides, sees_colour
 
     def step(self, channels: np.ndarray, targets: np.ndarray, rate: float, decay: float, rounds: bool) -> np.ndarray:
         """Learn from images of contrast channels, and return the summed losses of the margin and of the geometry.
@@ -67,6 +68,8 @@ class Learner:
             classes = np.s_[is_known[:, -1], self._first_class :]
             gradients[classes] = _CLASS_WEIGHT * (softmax(outputs[classes], 1) - targets[classes])
         self.network.descend(self.network.backward(gradients / len(channels)), rate, decay)
+        if not self._sees_colour:
+            self.network.state["weights0"].reshape(-1, 4, self.network.shapes[0][2])[:, COLOURS] = 0
         return np.array([(np.logaddexp(0, margins) - labels * margins).sum(), (np.abs(errors) @ self._weights).sum()])
 
     def quantised(self) -> tuple[tuple[Layer, ...], np.ndarray, np.ndarray]:

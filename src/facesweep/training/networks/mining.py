@@ -14,7 +14,7 @@ from facesweep.methods.proposals import scan_levels
 from facesweep.scan.pyramid import Pyramid
 from facesweep.scan.window import Window
 from facesweep.training.networks.subjects import BACKGROUND, Annotations, Subjects
-from facesweep.training.sampling.photos import set_aside
+from facesweep.training.sampling.photos import some_of
 from facesweep.training.sampling.sampler import Sampler
 
 _SQUARES_PER_PROPOSAL = 12  # of the smallest size
@@ -125,10 +125,12 @@ def mine(
         objects = annotations.boxes.take(annotations.first_boxes[numbers[photo]] + np.arange(len(photo.boxes)))
         miner = _PhotoMiner(photo, numbers[photo], objects, Pyramid(sampler.pixels(photo)), window, random)
         degrees = 90 * random.choice(4, p=[0.79, 0.07, 0.07, 0.07]) + random.normal(0, 5)
-        windows = miner.random_windows(degrees)
+        # The objects are listed with no weight, to say that this photo is one to learn from.
+        windows = Subjects.joined([miner.random_windows(degrees), objects._replace(weights=0 * objects.weights)])
         if model is None:
             return [windows] * stages
         return [Subjects.joined([windows, *parts]) for parts in miner.through(model, degrees)]
 
-    photos = set_aside(sampler.photos, min(most_photos / len(sampler.photos), 1), int(random.integers(1 << 32)), 1)[1]
+    photos = some_of([photo for photo in sampler.photos if len(photo.boxes)], most_photos, random)
+    photos += some_of([photo for photo in sampler.photos if not len(photo.boxes)], most_photos // 2, random)
     return [Subjects.joined(parts) for parts in zip(*sampler.map(mine_photo, photos, random), strict=True)]

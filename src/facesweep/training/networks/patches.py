@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facesweep.boxes import nominal_heights
+from facesweep.errors import DataError
 from facesweep.imaging.halve import Halvings
 from facesweep.imaging.warp import make_transforms, warp_into
 from facesweep.scan.window import Window
@@ -33,7 +34,7 @@ class Framing:
     """The error of the logarithm of its size."""
     tilt: float
     """The error of its angle, in degrees."""
-    turned_share: float
+    turned_share: float = 0.0
     """The share that are turned by anything up to 48°, as a view of the image may leave them."""
     is_aligned: bool = False
     """Whether an earlier stage has set the subject upright."""
@@ -85,7 +86,9 @@ def draw_patches(
     """`count` patches, in the order of their photos. They are from the photos that were mined, which may be a few."""
     labelled = annotations.boxes.take(np.isin(annotations.boxes.photos, mined.photos))
     is_hard_positive, objects = mined.boxes != BACKGROUND, round(count * framing.object_share)
-    hard_positives = round(objects * _MINED_SHARE) * is_hard_positive.any()
+    hard_positives = round(objects * _MINED_SHARE) * mined.weights[is_hard_positive].any()
+    if is_hard_positive.all():
+        raise DataError("there is too little background to learn from: add images without the object, with --negatives")
     parts = [
         labelled.draw(objects - hard_positives, random),
         mined.take(~is_hard_positive).draw(count - objects, random),

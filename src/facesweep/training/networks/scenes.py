@@ -3,26 +3,28 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from facesweep.boxes import sizes_of
-from facesweep.data.photo import Photo, image_size
+from facesweep.data.photo import Photo, classes_of, image_size
 from facesweep.io.images import read_reduced
+from facesweep.io.writing import Output
 from facesweep.threads import map_threads
 from facesweep.training.run import Run
+from facesweep.training.sampling.photos import some_of
 
 _DETAIL = 48
 """The side of a square with as many pixels as a network can use of an object."""
 _WORTH_REDUCING = 600_000
-_PASTED = 1500, 6000
-"""The fewest and the most objects that are pasted."""
+_FEWEST_PASTED = 1500
 _SLOTS = 4
 """Across and down a scene."""
 _OBJECT_SHARE = 0.4
-_BACKGROUNDS = 600
+_BACKGROUNDS, _BACKGROUND_SIDE = 600, 640
 
 
 def _spare_detail(boxes: np.ndarray) -> np.ndarray:
@@ -43,6 +45,13 @@ def _picture(photo: Photo, reduction: float) -> tuple[Image.Image, np.ndarray]:
     return Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR), np.divide((width, height), size)
 
 
+def _saved(picture: Image.Image, path: Path) -> Path:
+    """On disk, so that memory does not grow with the data."""
+    with Output(path, overwrite=True).draft() as draft:
+        picture.save(draft, "JPEG", quality=95, subsampling=0)
+    return path
+
+
 def _reduced(photo: Photo, usual: float, path: Path) -> Photo:
     """Decoding a camera's whole photo in each round would take far longer than learning from it."""
     pixels = math.prod(image_size(photo))
@@ -50,8 +59,7 @@ def _reduced(photo: Photo, usual: float, path: Path) -> Photo:
     if reduction < 1.5:
         return photo
     picture, scale = _picture(photo, reduction)
-    picture.save(path, quality=95, subsampling=0)
-    return replace(_moved(photo, scale), source=path)
+    return replace(_moved(photo, scale), source=_saved(picture, path))
 
 
 def _piece(backgrounds: Sequence[Image.Image], size: np.ndarray, random: np.random.Generator) -> Image.Image:
@@ -62,71 +70,80 @@ def _piece(backgrounds: Sequence[Image.Image], size: np.ndarray, random: np.rand
     return picture.resize(tuple(size), Image.Resampling.BILINEAR, (*corner, *np.minimum(corner + extent, picture.size)))
 
 
+def _ramp(side: int, rim: int, random: np.random.Generator) -> np.ndarray:
+    """Opacity along a side and its rims."""
+    places, (before, after) = np.arange(-rim, side + rim) + 0.5, random.uniform(0.1, 1, 2) * rim
+    return (np.minimum(places + before, side + after - places) / (random.uniform(0.3, 0.6) * rim + 1)).clip(0, 1)
+
+
 def _paste(scene: Image.Image, picture: Image.Image, corner: np.ndarray, random: np.random.Generator) -> None:
     """With a soft edge that lies at no fixed place, so that it does not give the box away."""
-    pixels, (width, height) = np.asarray(picture), picture.size
-    rim = np.rint(0.35 * min(width, height)).astype(int)
-    ramps = []
-    for side in (height, width):
-        places, (before, after) = np.arange(-rim, side + rim) + 0.5, random.uniform(0.1, 1, 2) * rim
-        ramps.append(
-            (np.minimum(places + before, side + after - places) / (random.uniform(0.3, 0.6) * rim + 1)).clip(0, 1)
-        )
-    widened = Image.fromarray(np.pad(pixels, [(rim, rim), (rim, rim), (0, 0)], "symmetric"))
-    scene.paste(widened, tuple(corner - rim), Image.fromarray((255 * np.outer(*ramps)).astype(np.uint8)))
+    rim = round(0.35 * min(picture.size))
+    opacity = np.outer(_ramp(picture.height, rim, random), _ramp(picture.width, rim, random))
+    widened = np.pad(np.asarray(picture.convert("RGB")), [(rim, rim), (rim, rim), (0, 0)], "symmetric")
+    scene.paste(Image.fromarray(widened), tuple(corner - rim), Image.fromarray((255 * opacity).astype(np.uint8)))
 
 
 def _scene(
-    crops: Sequence[Photo], backgrounds: Sequence[Image.Image], aspect: float, random: np.random.Generator
-) -> Photo:
-    """Background is pasted as objects are, so that a seam tells nothing."""
-    usual = _DETAIL * np.array([aspect, 1]) / math.sqrt(aspect)
-    slot = np.ceil(usual + 0.9 * usual.min()).astype(int)
+    crops: Sequence[Photo], backgrounds: Sequence[Image.Image], usual_size: np.ndarray, random: np.random.Generator
+) -> tuple[Image.Image, list[Photo]]:
+    """A picture, and each crop's labels in it. Background is pasted as objects are, so that a seam tells nothing."""
+    slot = np.ceil(usual_size + 0.9 * usual_size.min()).astype(int)
     scene, pasted = Image.new("RGB", tuple(slot * _SLOTS)), []
     for piece in np.ndindex(_SLOTS + 1, _SLOTS + 1):
         scene.paste(_piece(backgrounds, slot, random), tuple(slot * piece - slot // 2))
-    waiting = list(crops)
-    for place in random.permutation(list(np.ndindex(_SLOTS, _SLOTS))):
-        crop, fit = waiting.pop() if waiting else None, usual * random.uniform(0.7, 1.1)
+    for place, crop in zip_longest(random.permutation(list(np.ndindex(_SLOTS, _SLOTS))), crops):
+        size = usual_size * random.uniform(0.7, 1.1)
         if crop is None:
-            picture = _piece(backgrounds, np.ceil(fit).astype(int), random)
+            picture = _piece(backgrounds, np.ceil(size).astype(int), random)
         else:
-            picture, scale = _picture(crop, float((image_size(crop) / fit).max()))
+            picture, scale = _picture(crop, float((image_size(crop) / size).max()))
         corner = slot * place + (random.random(2) * np.maximum(slot - picture.size, 0)).astype(int)
-        _paste(scene, picture.convert("RGB"), corner, random)
+        _paste(scene, picture, corner, random)
         if crop is not None:
             pasted.append(_moved(crop, scale, corner))
-    boxes = np.concatenate([crop.boxes for crop in pasted])
-    names = [[""] * len(crop.boxes) if crop.classes is None else crop.classes for crop in pasted]
-    return Photo(np.asarray(scene), boxes, classes=np.concatenate(names))
+    return scene, pasted
+
+
+def _background(photo: Photo) -> Image.Image:
+    picture, scale = _picture(photo, max(1, max(image_size(photo)) / _BACKGROUND_SIDE))
+    picture, labels = picture.convert("RGB"), _moved(photo, scale)
+    for box in np.vstack([labels.boxes, labels.ignored]).astype(int).tolist():
+        picture.paste("grey", tuple(box))
+    return picture
+
+
+def _pasted(crops: Sequence[Photo], scenes: Sequence[Photo], run: Run) -> list[Photo]:
+    random, threads, aspect = np.random.default_rng(run.seed), run.sampler.threads, run.shape.aspect
+    backgrounds = map_threads(_background, some_of(scenes, _BACKGROUNDS, random), threads)
+    # Enlarged objects would stand out by their blur.
+    side = np.clip(np.median([math.prod(image_size(crop)) for crop in crops]) ** 0.5, _DETAIL / 2, _DETAIL)
+    order = np.resize(random.permutation(len(crops)), max(len(crops), _FEWEST_PASTED))
+    groups = np.array_split(order, math.ceil(len(order) / (_OBJECT_SHARE * _SLOTS**2)))
+
+    def compose(number: int) -> Photo:
+        chosen, random = [crops[index] for index in groups[number].tolist()], np.random.default_rng([run.seed, number])
+        scene, parts = _scene(chosen, backgrounds, side * np.array([aspect, 1]) / math.sqrt(aspect), random)
+        unmarked = np.full((1, len(run.naming.landmarks), 2), np.nan)
+        points = [unmarked.repeat(len(part.boxes), 0) if part.landmarks is None else part.landmarks for part in parts]
+        return Photo(
+            _saved(scene, run.folder / f"pasted-{number}.jpg"),
+            np.concatenate([part.boxes for part in parts]),
+            landmarks=np.concatenate(points),
+            classes=classes_of(parts),
+        )
+
+    return map_threads(compose, range(len(groups)), threads)
 
 
 def as_scenes(run: Run) -> list[Photo]:
     """The run's photos, in which every object has surroundings, and no more pixels than a network can use."""
-    photos, threads, random = run.sampler.photos, run.sampler.threads, np.random.default_rng(run.seed)
+    photos = run.sampler.photos
     crops, scenes = [photo for photo in photos if photo.is_crop], [photo for photo in photos if not photo.is_crop]
     usual = float(np.quantile(_spare_detail(np.concatenate([photo.boxes for photo in photos])), 0.1))
-    scenes = map_threads(
-        lambda number: _reduced(scenes[number], usual, run.folder / f"{number}.jpg"), range(len(scenes)), threads
-    )
-    if not crops:
-        return scenes
 
-    def background(photo: Photo) -> Image.Image:
-        picture = _picture(photo, max(1, max(image_size(photo)) / 640))[0].convert("RGB")
-        for box in np.vstack([photo.boxes, photo.ignored]) * picture.width / image_size(photo)[0]:
-            picture.paste("grey", tuple(box.astype(int)))
-        return picture
+    def reduce(number: int) -> Photo:
+        return _reduced(scenes[number], usual, run.folder / f"reduced-{number}.jpg")
 
-    backgrounds = map_threads(
-        background, [scenes[index] for index in random.permutation(len(scenes))[:_BACKGROUNDS]], threads
-    )
-    order = np.resize(
-        random.permutation(len(crops)), int(np.clip(3 * len(crops), _PASTED[0], max(_PASTED[1], len(crops))))
-    )
-    groups = np.array_split(order, math.ceil(len(order) / (_OBJECT_SHARE * _SLOTS**2)))
-
-    def compose(job: tuple[np.ndarray, np.random.Generator]) -> Photo:
-        return _scene([crops[index] for index in job[0]], backgrounds, run.shape.aspect, job[1])
-
-    return [*scenes, *map_threads(compose, list(zip(groups, random.spawn(len(groups)), strict=True)), threads)]
+    scenes = map_threads(reduce, range(len(scenes)), run.sampler.threads)
+    return [*scenes, *_pasted(crops, scenes, run)] if crops else scenes

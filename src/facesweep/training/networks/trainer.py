@@ -63,9 +63,10 @@ class Plan:
     rounds: int
     mine_every: int
     most_photos: int = sys.maxsize
-    """For each pass of mining. Only those of the last few passes are learned from."""
+    """With objects, in each pass of mining. Only those of the last few passes are learned from."""
     hardships: Hardships = Hardships()
     crowding: Crowding = Crowding()
+    sees_colour: bool = True
     has_angles: bool = False
     """Whether the landmarks tell how an object is turned, and the networks should learn that."""
     views: int = Model.views
@@ -93,7 +94,7 @@ class _Trainer:
         for stage, naming in zip(plan.stages, self.namings, strict=True):
             across = _MOSAIC if stage.framing.slides else 1
             images = stage.batch // across**2, stage.framing.side * across
-            self.learners.append(Learner(stage.layers, naming, *images, stage.framing.slides, random))
+            self.learners.append(Learner(stage.layers, naming, *images, stage.framing.slides, plan.sees_colour, random))
         self.minings: list[list[Subjects]] = [[] for _ in plan.stages]
         """For each stage, what the last few passes mined."""
         self._checkpoint = run.folder / "networks.npz"

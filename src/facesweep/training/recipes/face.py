@@ -7,6 +7,7 @@ from facesweep.data.labels import Labels, read_labels
 from facesweep.methods.base import FACE_LANDMARKS
 from facesweep.scan.window import Window
 from facesweep.training.networks.patches import Framing
+from facesweep.training.networks.planning import PROPOSER, WIDE_REFINERS
 from facesweep.training.networks.trainer import Plan, StagePlan
 from facesweep.training.networks.variation import Hardships
 from facesweep.training.recipes.data import FaceData
@@ -19,19 +20,19 @@ PLAN = Plan(
     WINDOW,
     (
         StagePlan(
-            [(4, 2, 16), (3, 2, 32), (3, 2, 48), (3, 1, 48), (3, 1, 48)],
+            PROPOSER,
             Framing(48, _HEIGHT, shift=0, zoom=0.47, tilt=7, turned_share=0.17, slides=True, object_share=0.55),
             patches=150_000,
             learning_rate=4e-3,
             weight_decay=0.03,
         ),
         StagePlan(
-            [(4, 2, 32), (3, 2, 48), (3, 1, 64), (3, 1, 64), (3, 1, 96), (3, 1, 128)],
+            WIDE_REFINERS[0],
             Framing(40, 19, shift=0.085, zoom=0.12, tilt=7, turned_share=0.19),
             patches=110_000,
         ),
         StagePlan(
-            [(4, 2, 32), (3, 2, 64), (3, 1, 64), (3, 1, 96), (3, 2, 128), (3, 1, 192)],
+            WIDE_REFINERS[1],
             Framing(48, 31, shift=0.06, zoom=0.085, tilt=8, turned_share=0.04, is_aligned=True, object_share=0.55),
             patches=56_000,
         ),

@@ -45,14 +45,16 @@ class PixelCache:
         return pixels
 
 
-def set_aside(photos: Sequence[Photo], share: float, seed: int = 0, enough: int = 4) -> tuple[list[Photo], list[Photo]]:
-    """The photos to train on, and a seeded share to hold out, alike of crops, of scenes and of empty scenes.
+def some_of(photos: Sequence[Photo], most: int, random: np.random.Generator) -> list[Photo]:
+    """A random choice, in their own order."""
+    return list(compress(photos, random.permutation(len(photos)) < most))
 
-    A kind that has `enough` photos gives at least one.
-    """
+
+def set_aside(photos: Sequence[Photo], share: float, seed: int = 0) -> tuple[list[Photo], list[Photo]]:
+    """The photos to train on, and a seeded share to hold out, alike of crops, of scenes and of empty scenes."""
     kinds = np.array([2 * photo.is_crop + bool(len(photo.boxes) + len(photo.ignored)) for photo in photos])
     held_out = np.zeros(len(photos), bool)
     for members in (kinds == kind for kind in np.unique(kinds)):
         count = int(members.sum())
-        held_out[members] = np.random.default_rng(seed).permutation(count) < max(round(share * count), count >= enough)
+        held_out[members] = np.random.default_rng(seed).permutation(count) < max(round(share * count), count >= 4)
     return list(compress(photos, ~held_out)), list(compress(photos, held_out))
