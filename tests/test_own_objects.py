@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 import facesweep
 from facesweep.boxes import overlaps
 from facesweep.options import Options, Sizes
+from facesweep.training.naming import Naming
 from facesweep.training.networks import planning
 from facesweep.training.networks.scenes import as_scenes
 from facesweep.training.run import Run
@@ -139,6 +140,24 @@ def test_boxes_may_crowd_as_the_labels_do(tmp_path):
     apart, nested = crowding([0.0, 0, 30, 30], [50, 0, 80, 30]), crowding([0.0, 0, 90, 90], [9, 9, 40, 40])
     assert apart == facesweep.load().model.crowding and nested.smallest_part == math.inf
     assert crowding([0.0, 0, 30, 30], [10, 0, 40, 30]).overlap == pytest.approx(0.5)
+
+
+def test_any_mixture_of_shapes_has_a_window(tmp_path, random):
+    for _ in range(200):
+        sizes = np.exp(random.uniform(1.4, 4.3, 2) + random.normal(0, random.choice([0, 1]), (5, 2))).clip(4, 79)
+        run = run_on([facesweep.Photo(np.zeros((99, 99)), np.hstack([0 * sizes, sizes]))], tmp_path)
+        window = planning.plan_for(run).window
+        assert 17 < np.hypot(window.object_width / window.squeeze, window.object_height) < 32
+
+
+def test_landmarks_are_learned_only_if_they_are_given_alike():
+    def naming(*shapes, value=1.0):
+        photos = [facesweep.Photo("", np.ones((1, 4)), landmarks=np.full(shape, value)) for shape in shapes]
+        return Naming.of(facesweep.Labels(photos))
+
+    assert naming((1, 2, 2)) == Naming((), ("point_0", "point_1"), None) and naming((1, 2, 2), value=np.nan) == Naming()
+    with pytest.raises(facesweep.DataError, match="numbers of landmarks differ"):
+        naming((1, 2, 2), (1, 3, 2))
 
 
 def test_large_photos_are_reduced_with_their_labels(tmp_path):

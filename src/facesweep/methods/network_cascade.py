@@ -75,7 +75,7 @@ class NetworkCascade(Model):
         self, pyramid: Pyramid, sizes: SizeRange, degrees: float = 0.0, threshold: float = DEFAULT_THRESHOLD
     ) -> Objects:
         strictness, classes, weights = (
-            min(threshold / DEFAULT_THRESHOLD, 1) ** 2,
+            min(float(threshold) / DEFAULT_THRESHOLD, 1) ** 2,
             len(self.classes),
             self.stage_weights.tolist(),
         )

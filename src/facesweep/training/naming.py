@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from facesweep.data.labels import Labels
+from facesweep.errors import DataError
 
 _OPPOSITES = {"left": "right", "right": "left"}
 
@@ -27,7 +30,11 @@ class Naming:
 
     @classmethod
     def of(cls, labels: Labels) -> Self:
-        points = max((photo.landmarks.shape[1] for photo in labels.photos if photo.landmarks is not None), default=0)
+        marked = [photo.landmarks for photo in labels.photos if photo.landmarks is not None]
+        counts = {points.shape[1] for points in marked} | ({len(labels.landmark_names)} - {0})
+        if len(counts) > 1:
+            raise DataError(f"the numbers of landmarks differ: {sorted(counts)}. Give NaN for a point that is missing")
+        points = counts.pop() if any(np.isfinite(points).any() for points in marked) else 0
         landmarks = (labels.landmark_names or tuple(f"point_{number}" for number in range(points))) if points else ()
         mirrored = (labels.mirrored_landmarks or mirror_order(landmarks)) if points else ()
         return cls(labels.class_names if len(labels.class_names) > 1 else (), landmarks, mirrored)

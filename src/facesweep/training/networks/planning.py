@@ -37,7 +37,8 @@ _USUAL_OBJECTS, _USUAL_ROUNDS = (150, 5000), 30
 _MOST_STRETCH = 0.15
 _GREY_SPREAD = 8
 _SIDE = 48
-_MOST_SQUEEZE = 5
+_LEAST_SQUEEZE, _MOST_SQUEEZE = 1.4, 5
+_MOST_ASPECT, _LEAST_SIDE = 4, 6.1
 _SIDES_IN_WINDOW = 12.5, 22
 """Of a square object, in the pixels of its level. Larger ones are seen better, and cost more to scan for."""
 _MOST_COMPARED = 300
@@ -63,10 +64,12 @@ def _window(run: Run) -> Window:
     squeeze = np.clip(
         np.clip(1, *np.quantile(_aspects(run.sampler.photos), (0.1, 0.9))), 1 / _MOST_SQUEEZE, _MOST_SQUEEZE
     )
-    width, aspect = round(_SIDE * squeeze), run.shape.aspect
-    height_per_side = _height_per_side(aspect * _SIDE / width)
+    is_worthwhile = max(squeeze, 1 / squeeze) > _LEAST_SQUEEZE  # unsqueezed levels are quicker to make
+    width = round(_SIDE * squeeze) if is_worthwhile else _SIDE
+    squeezed_aspect = float(np.clip(run.shape.aspect * _SIDE / width, 1 / _MOST_ASPECT, _MOST_ASPECT))
+    aspect, height_per_side = squeezed_aspect * width / _SIDE, _height_per_side(squeezed_aspect)
     height = float(np.clip(run.sizes.smallest / math.sqrt(2), *np.multiply(_SIDES_IN_WINDOW, height_per_side)))
-    height = max(height, _SIDE / 8, width / 8 / aspect)
+    height = max(height, _LEAST_SIDE, _LEAST_SIDE / squeezed_aspect)
     return Window(width, _SIDE, aspect * height, height, stride=CELL, scale_step=2, overhang=0.4)
 
 
@@ -111,7 +114,7 @@ def plan_for(run: Run) -> Plan:
         window,
         [StagePlan(*stage, batch=126, learning_rate=5e-3, weight_decay=decay) for stage in stages],
         weights=(0.2, 0.3, 0.25, 0.25),
-        thresholds=((-0.8, -0.4), (-1.8, -0.9), (-2.2, -1.0)),
+        thresholds=((-0.8, -0.25), (-1.8, -0.6), (-2.2, -0.7)),
         rounds=rounds,
         mine_every=3,
         most_photos=400,
