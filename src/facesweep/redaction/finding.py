@@ -8,7 +8,7 @@ from facesweep.boxes import areas_of, around, centres_of, sizes_of
 from facesweep.detections import Detections
 from facesweep.options import sure_score
 
-_DOUBTFUL_SHARE = 0.012
+_DOUBTFUL_SHARE = 0.014
 """Of a picture: what the doubtful boxes may take up together."""
 _SCORE_POWER = 4
 CLEAR_SCORE = 0.7
