@@ -86,7 +86,7 @@ def landmark_errors(detect: Detect, faces: Iterable[tuple[np.ndarray, np.ndarray
             points = rows[rows[:, 4].argmax(), 5:].reshape(5, 2)
             eyes_to_mouth = np.linalg.norm(truth[:2].mean(0) - truth[3:].mean(0))
             distances.append(np.linalg.norm(points - truth, axis=1).mean() / eyes_to_mouth)
-            tilts.append(abs(np.angle(_eye_line(points) / _eye_line(truth), deg=True)))
+            tilts.append(abs(np.angle(_eye_line(points) * _eye_line(truth).conjugate(), deg=True)))
     if not distances:
         return LandmarkErrors(0.0, np.inf, np.inf)
     return LandmarkErrors(len(distances) / len(faces), float(np.median(distances)), float(np.median(tilts)))

@@ -40,31 +40,23 @@ def peaks_of(windows: np.ndarray, crowding: Crowding, least: float = -np.inf) ->
 
 
 @kernel
-def _add_evidence(
-    earlier: np.ndarray, later: np.ndarray, weights: tuple[float, float], classes: int, tallest: float
+def add_evidence(
+    earlier: np.ndarray, earlier_weight: float, later: np.ndarray, weight: float, classes: int, max_size: float
 ) -> None:
+    """Add to a refiner's predictions the margins of those that it was given, and their logits for that many classes."""
     for index in range(len(later)):
         before, row = earlier[index], later[index]
-        row[MARGIN] = weights[0] * before[MARGIN] + weights[1] * row[MARGIN]
+        row[MARGIN] = earlier_weight * before[MARGIN] + weight * row[MARGIN]
         for back in range(1, classes + 1):
             row[-back] += _EARLIER_CLASS_WEIGHT * before[-back]
-        if row[BOTTOM] - row[TOP] >= tallest:  # part of an object that is too large was corrected towards the whole
+        if row[BOTTOM] - row[TOP] >= _SIZE_SLACK * max_size:  # a part of too large an object was corrected to the whole
             row[MARGIN] = _DROPPED
 
 
-def survivors(
-    earlier: np.ndarray,
-    later: np.ndarray,
-    weights: tuple[float, float],
-    classes: int,
-    max_size: float,
-    crowding: Crowding,
-    least: float,
-) -> np.ndarray:
-    """A refiner's predictions with the evidence of those that it was given, best first and one for each object."""
-    _add_evidence(earlier, later, weights, classes, _SIZE_SLACK * max_size)
-    kept = np.empty_like(later)
-    return kept[: _sift(later, crowding.overlap + 0.2, BEST_ONLY, least, room_for(len(later)), kept)]
+def survivors(predictions: np.ndarray, crowding: Crowding, least: float) -> np.ndarray:
+    """The best prediction for each object, if its margin is above `least`. Corrected boxes come closer together."""
+    kept = np.empty_like(predictions)
+    return kept[: _sift(predictions, crowding.overlap + 0.2, BEST_ONLY, least, room_for(len(predictions)), kept)]
 
 
 def likeliest_classes(logits: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

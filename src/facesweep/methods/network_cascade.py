@@ -11,7 +11,15 @@ import numpy as np
 from facesweep.boxes import around, centres_of, sizes_of
 from facesweep.methods.base import FACE_LANDMARKS, Model, SizeRange
 from facesweep.methods.checks import require, require_array, require_summable
-from facesweep.methods.evidence import SURE_MARGIN, TURNED_PRIOR, conclude, likeliest_classes, peaks_of, survivors
+from facesweep.methods.evidence import (
+    SURE_MARGIN,
+    TURNED_PRIOR,
+    add_evidence,
+    conclude,
+    likeliest_classes,
+    peaks_of,
+    survivors,
+)
 from facesweep.methods.network import Network, refine
 from facesweep.methods.prediction import ANGLE, BOX, CELL, LANDMARKS, MARGIN
 from facesweep.methods.proposals import ProposalNetwork, scan_levels
@@ -71,38 +79,31 @@ class NetworkCascade(Model):
     def _last_point_order(self) -> np.ndarray:
         return np.array(self.mirrored_landmarks, np.int64)
 
+    def _candidates(self, pyramid: Pyramid, sizes: SizeRange, degrees: float, threshold: float) -> np.ndarray:
+        """The predictions that pass every network, with their margins so far."""
+        strictness, weights = min(float(threshold) / DEFAULT_THRESHOLD, 1) ** 2, self.stage_weights.tolist()
+        limits = [(LOWEST_WINDOW_MARGIN, _USUAL_WINDOW_MARGIN), *self.stage_thresholds.tolist()]
+        least_window, *least_sums = (lowest + (usual - lowest) * strictness for lowest, usual in limits)
+        windows = scan_levels(self.proposer, self.window, pyramid, sizes, degrees, least_window)
+        predictions, so_far = peaks_of(windows, self.crowding, least_sums[0] / weights[0]), weights[0]
+        for stage, network in enumerate(self.refiners, 1):
+            refined = refine(network, pyramid, predictions, self.window)
+            add_evidence(predictions, so_far, refined, weights[stage], len(self.classes) * (stage > 1), sizes[1])
+            predictions, so_far = survivors(refined, self.crowding, least_sums[stage]), 1.0
+        return predictions
+
     def find(
         self, pyramid: Pyramid, sizes: SizeRange, degrees: float = 0.0, threshold: float = DEFAULT_THRESHOLD
     ) -> Objects:
-        strictness, classes, weights = (
-            min(float(threshold) / DEFAULT_THRESHOLD, 1) ** 2,
-            len(self.classes),
-            self.stage_weights.tolist(),
-        )
-        limits = [(LOWEST_WINDOW_MARGIN, _USUAL_WINDOW_MARGIN), *self.stage_thresholds.tolist()]
-        least_window, *thresholds = (lowest + (usual - lowest) * strictness for lowest, usual in limits)
-        windows = scan_levels(self.proposer, self.window, pyramid, sizes, degrees, least_window)
-        predictions = peaks_of(windows, self.crowding, thresholds[0] / weights[0])
-        for stage, network in enumerate(self.refiners, 1):
-            refined = refine(network, pyramid, predictions, self.window)
-            so_far, earlier_classes = (weights[0], 0) if stage == 1 else (1.0, classes)
-            predictions = survivors(
-                predictions,
-                refined,
-                (so_far, weights[stage]),
-                earlier_classes,
-                sizes[1],
-                self.crowding,
-                thresholds[stage],
-            )
+        predictions = self._candidates(pyramid, sizes, degrees, threshold)
         doubtful = predictions[predictions[:, MARGIN] < SURE_MARGIN]
-        looks = refine(network, pyramid, doubtful, self.window, self.is_symmetric)
+        looks = refine(self.refiners[-1], pyramid, doubtful, self.window, self.is_symmetric)
         has_eyes, image_side = self.landmarks[:2] == FACE_LANDMARKS[:2], math.sqrt(pyramid.width * pyramid.height)
         prior = TURNED_PRIOR if degrees else 0.0
-        conclude(predictions, looks, weights[-1], self._last_point_order, has_eyes, image_side, prior)
+        conclude(predictions, looks, self.stage_weights[-1], self._last_point_order, has_eyes, image_side, prior)
         boxes, margins, best = distinct_objects(predictions[:, BOX], predictions[:, MARGIN], crowding=self.crowding)
         end, likeliest = LANDMARKS + 2 * len(self.landmarks), np.zeros(len(best), np.intp)
-        if classes:
+        if self.classes:
             likeliest, margins = likeliest_classes(predictions[best, end:], margins)
         points = predictions[best, LANDMARKS:end].reshape(len(best), len(self.landmarks), 2)
         return Objects(boxes, margins, predictions[best, ANGLE], points, likeliest)

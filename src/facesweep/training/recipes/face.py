@@ -61,6 +61,6 @@ def face(data: FaceData) -> dict[str, Any]:
     return {
         "labels": _labels(data),
         "method": PLAN,
-        "false_per_image": 0.23,
+        "false_per_image": 0.2,
         "description": "Faces at any pose, with five landmarks: a cascade of three small networks",
     }
