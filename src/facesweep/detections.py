@@ -118,18 +118,21 @@ class Detections:
     @overload
     def __getitem__(self, index: slice | np.ndarray | list[Any]) -> Self: ...
     def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int | np.integer):
+            return next(iter(self[[index]]))
         xyxy, scores = self.xyxy[index], self.scores[index]
         optional = self.angles, self.tracks, self.landmarks, self.classes
         angles, tracks, landmarks, classes = (None if column is None else column[index] for column in optional)
-        if isinstance(index, int | np.integer):
-            numbers = [None if value is None else value.item() for value in (*to_xywh(xyxy), scores, angles, tracks)]
-            return Detection._make([*numbers, landmarks, None if classes is None else str(classes)])
         return replace(
             self, xyxy=xyxy, scores=scores, angles=angles, tracks=tracks, landmarks=landmarks, classes=classes
         )
 
     def __iter__(self) -> Iterator[Detection]:
-        return (self[index] for index in range(len(self)))
+        nothing, columns = [None] * len(self), (self.scores, self.angles, self.tracks, self.classes)
+        scores, angles, tracks, classes = (nothing if column is None else column.tolist() for column in columns)
+        rest = zip(scores, angles, tracks, nothing if self.landmarks is None else self.landmarks, classes, strict=True)
+        for (left, top, right, bottom), others in zip(self.xyxy.tolist(), rest, strict=True):
+            yield Detection._make((left, top, right - left, bottom - top, *others))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Detections) and (self.image_size, list(self)) == (other.image_size, list(other))

@@ -44,13 +44,15 @@ def in_order(
     workers: int,
     executor: Executor | None = None,
     ahead: int = 4,
+    most_per_task: int = 0,
 ) -> Iterator[tuple[Item, Outcome | FacesweepError]]:
     """Each item with its outcome or its error. Only `ahead` tasks for each worker are under way at once.
 
     If a worker dies and the executor still takes work, the items are tried one at a time, to find which was to blame.
+    Tasks grow up to `most_per_task` items as a job goes on, since a long one can afford an uneven end.
     """
     each = 1 if executor is None or isinstance(executor, ThreadPoolExecutor) else _ITEMS_PER_REMOTE_TASK
-    source = iter(items)
+    source, started = iter(items), 0
     pending: deque[tuple[list[Item], Future[Any]]] = deque()
     with ExitStack() as stack:
         executor = executor or stack.enter_context(ThreadPoolExecutor(workers))
@@ -62,6 +64,8 @@ def in_order(
                 not is_recovering and len(pending) < ahead * workers and (chunk := list(itertools.islice(source, each)))
             ):
                 pending.append((chunk, executor.submit(_attempt_all, function, chunk)))
+                started += len(chunk)
+                each = max(each, min(started // (16 * workers), most_per_task))
             if not pending:
                 return
             chunk, future = pending.popleft()

@@ -17,6 +17,7 @@ from facesweep.io.writing import discard_drafts
 from facesweep.memory import Budget, use_budget
 
 _ITEMS_BEFORE_PROCESSES = 40
+_MOST_PER_TASK = 64
 _MOST_PROCESSES_ON_WINDOWS = 61
 _worker_function: list[Callable[[Any], Any]] = []
 """A worker is given it once, as it holds the model."""
@@ -80,7 +81,7 @@ def _on_processes(
     yield from in_order(function, itertools.islice(items, _ITEMS_BEFORE_PROCESSES), workers)
     for following in items:
         with _Processes(workers, function) as pool:
-            yield from in_order(_work, itertools.chain([following], items), workers, pool)
+            yield from in_order(_work, itertools.chain([following], items), workers, pool, most_per_task=_MOST_PER_TASK)
 
 
 def each_file(
