@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 
 import facesweep
 from facesweep.boxes import overlaps
+from facesweep.methods.evidence import likeliest_classes
 from facesweep.options import Options, Sizes
 from facesweep.training.naming import Naming
 from facesweep.training.networks import planning
@@ -115,6 +116,7 @@ def test_sizes_come_from_the_smallest_class_and_grow_with_the_photo():
     assert Options().size_range(600, 400, sizes) == pytest.approx((10, 100))
     assert Options().size_range(6000, 4000, sizes) == pytest.approx((10, 1000))
     assert Options(min_size=150).size_range(600, 400, sizes) == (150, math.inf)
+    assert Options(min_size=40).size_range(600, 400, Sizes(40, 60)) == (40, 60)
     assert Options(max_size="100%").size_range(600, 400, sizes) == pytest.approx((10, 400))
     assert measure_sizes([replace(photo, boxes=10 * boxes, is_crop=True)], 1.0) == Sizes()
 
@@ -192,3 +194,8 @@ def test_redaction_goes_below_a_models_sizes_and_has_no_upper_limit(portrait):
     detector = facesweep.Detector(replace(face, sizes=Sizes(8, 20)))
     assert facesweep.redact_image(tiny, model=detector).getpixel((81, 71)) == (0, 0, 0)
     assert facesweep.redact_image(portrait, model=detector).getpixel((225, 120)) == (0, 0, 0)
+
+
+def test_doubt_about_the_class_lowers_a_score_but_keeps_a_sure_object():
+    classes, margins = likeliest_classes(np.array([[0.0, 20, 0], [1, 1, 1.01]]), np.full(2, 4.0))
+    assert classes.tolist() == [1, 2] and margins[0] == pytest.approx(4) and 1 < margins[1] < 3

@@ -94,7 +94,7 @@ class Options:
         side = min(width, height)
         largest = _in_pixels(self.max_size, side, max(defaults.largest, defaults.largest_share * side))
         smallest = _in_pixels(self.min_size, side, defaults.smallest)
-        is_overruled = self.max_size is None and largest < 2 * smallest  # by a minimum that was given
+        is_overruled = self.max_size is None and smallest > max(defaults.smallest, largest / 2)  # by a larger minimum
         return smallest, math.inf if is_overruled else largest
 
 

@@ -140,10 +140,8 @@ def command(
 
     detector = load(model)
     with shared.usage_errors():
-        options, cover = (
-            redaction_options(detector.model.sizes, min_size, threshold, rotations),
-            Cover(style, margin, ellipse),
-        )
+        options = redaction_options(detector.model.sizes, min_size, threshold, rotations)
+        cover = Cover(style, margin, ellipse)
         inputs = Inputs(sources, IMAGE_SUFFIXES | VIDEO_SUFFIXES, [output] * into_folder, listed)
         check_choices(keep, files_read, is_one_file)
         if save_boxes:

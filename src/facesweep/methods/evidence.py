@@ -7,6 +7,7 @@ from facesweep.scan.suppression import BEST_ONLY, Crowding, group_boxes, room_fo
 from facesweep.simd import inline, kernel
 
 _EARLIER_CLASS_WEIGHT = 0.5
+_CLASS_DOUBT_WEIGHT = 2.0
 _DROPPED = -1e30
 _SIZE_SLACK = 1.5
 SURE_MARGIN = 3.0
@@ -60,9 +61,9 @@ def survivors(predictions: np.ndarray, crowding: Crowding, least: float) -> np.n
 
 
 def likeliest_classes(logits: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each object's class, and the log odds that it is an object and of that class."""
-    others = np.exp(logits - logits.max(1, keepdims=True)).sum(1) - 1
-    return logits.argmax(1), -np.logaddexp(np.log1p(others) - margins, np.log(others + 1e-30))
+    """Each object's class, and its margin less a penalty for doubt about that. A sure object is kept all the same."""
+    doubt = np.log(np.exp(logits - logits.max(1, keepdims=True)).sum(1))
+    return logits.argmax(1), margins - _CLASS_DOUBT_WEIGHT * doubt
 
 
 @inline

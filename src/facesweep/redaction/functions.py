@@ -100,10 +100,8 @@ def redact(
     """
     refuse_address(source)
     detector = load(model)
-    options, cover = (
-        redaction_options(detector.model.sizes, min_size, threshold, rotations),
-        Cover(style, margin, ellipse),
-    )
+    options = redaction_options(detector.model.sizes, min_size, threshold, rotations)
+    cover = Cover(style, margin, ellipse)
     redactor, threads = Redactor(detector, options, cover, quality, sound), thread_count(threads)
     inputs = [Path(each) for each in (source, boxes, model) if isinstance(each, str | os.PathLike)]
     target, paperwork = Output(Path(output), overwrite, InputFiles(inputs)), Paperwork(Path(output), overwrite)
@@ -156,10 +154,8 @@ def redact_image(
         (0, 0, 0)
     """
     detector = load(model)
-    options, cover = (
-        redaction_options(detector.model.sizes, min_size, threshold, rotations),
-        Cover(style, margin, ellipse),
-    )
+    options = redaction_options(detector.model.sizes, min_size, threshold, rotations)
+    cover = Cover(style, margin, ellipse)
     page, redactor = _page(image, bgr, alpha), Redactor(detector, options, cover)
     plan = redactor.plan_pages([page], _given(boxes, image), Keep.of(keep), thread_count(threads))
     return covered_picture(page.picture, plan.covered(0)["box"], cover)

@@ -49,10 +49,11 @@ class Learner:
         self._scales[MARGIN] = self._scales[self._first_class :] = 1
         self._slides, self._sees_colour = slides, sees_colour
 
-    def step(self, channels: np.ndarray, targets: np.ndarray, rate: float, decay: float, rounds: bool) -> np.ndarray:
-        """Learn from images of contrast channels, and return the summed losses of the margin and of the geometry.
+    def step(self, channels: np.ndarray, targets: np.ndarray, rate: float, decay: float, rounds: bool) -> float:
+        """Learn from images of contrast channels, and return the summed loss of the margins and the geometry.
 
-        Those are cross entropy and Huber's loss. With `rounds`, the gradient passes straight through rounded weights.
+        Margins and classes learn by cross entropy, and the geometry by Huber's loss. With `rounds`, the gradient
+        passes straight through rounded weights.
         """
         inputs = channels.view(np.uint8)
         outputs = self.network.forward(inputs, 1 / DEVIATION, -NEUTRAL / DEVIATION, _LARGEST_WEIGHT if rounds else None)
@@ -70,7 +71,7 @@ class Learner:
         self.network.descend(self.network.backward(gradients / len(channels)), rate, decay)
         if not self._sees_colour:
             self.network.state["weights0"].reshape(-1, 4, self.network.shapes[0][2])[:, COLOURS] = 0
-        return np.array([(np.logaddexp(0, margins) - labels * margins).sum(), (np.abs(errors) @ self._weights).sum()])
+        return float((np.logaddexp(0, margins) - labels * margins).sum() + (np.abs(errors) @ self._weights).sum())
 
     def quantised(self) -> tuple[tuple[Layer, ...], np.ndarray, np.ndarray]:
         """The layers, each with its normalisation folded in, the head and the head's biases."""

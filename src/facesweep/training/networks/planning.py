@@ -33,7 +33,7 @@ _NARROW_REFINERS = (
     [(4, 2, 16), (3, 2, 32), (3, 1, 48), (3, 1, 64), (3, 2, 96), (3, 1, 128)],
 )
 _OBJECTS_FOR_WIDTH = 15_000
-_USUAL_OBJECTS, _USUAL_ROUNDS = (150, 5000), 30
+_USUAL_OBJECTS, _USUAL_ROUNDS = (150, 4000), 20
 _MOST_STRETCH = 0.15
 _GREY_SPREAD = 8
 _SIDE = 48
@@ -61,9 +61,8 @@ def _aspects(photos: Sequence[Photo]) -> np.ndarray:
 
 def _window(run: Run) -> Window:
     """If nearly all objects are wide, or tall, the image is squeezed until the least so are square."""
-    squeeze = np.clip(
-        np.clip(1, *np.quantile(_aspects(run.sampler.photos), (0.1, 0.9))), 1 / _MOST_SQUEEZE, _MOST_SQUEEZE
-    )
+    squarest = np.clip(1, *np.quantile(_aspects(run.sampler.photos), (0.1, 0.9)))
+    squeeze = np.clip(squarest, 1 / _MOST_SQUEEZE, _MOST_SQUEEZE)
     is_worthwhile = max(squeeze, 1 / squeeze) > _LEAST_SQUEEZE  # unsqueezed levels are quicker to make
     width = round(_SIDE * squeeze) if is_worthwhile else _SIDE
     squeezed_aspect = float(np.clip(run.shape.aspect * _SIDE / width, 1 / _MOST_ASPECT, _MOST_ASPECT))
@@ -93,7 +92,7 @@ def _has_colour(run: Run) -> bool:
 def _rounds(objects: int) -> int:
     """A few objects are soon learned, and many repay a longer run. The square root keeps that bearable."""
     fewest, most = _USUAL_OBJECTS
-    return round(np.clip(_USUAL_ROUNDS * math.sqrt(objects / np.clip(objects, fewest, most)), 12, 240))
+    return round(np.clip(_USUAL_ROUNDS * math.sqrt(objects / np.clip(objects, fewest, most)), 10, 240))
 
 
 def plan_for(run: Run) -> Plan:
@@ -108,7 +107,7 @@ def plan_for(run: Run) -> Plan:
     layers = PROPOSER, *(WIDE_REFINERS if run.shape.objects >= _OBJECTS_FOR_WIDTH else _NARROW_REFINERS)
     stages = zip(layers, framings, (12_000, 16_000, 12_000), strict=True)
     rounds = _rounds(run.shape.objects)
-    decay = 0.3 * (_USUAL_ROUNDS / rounds) ** 0.6  # few objects are easily learned by heart
+    decay = 0.35 * (_USUAL_ROUNDS / rounds) ** 0.6  # few objects are easily learned by heart
     grey = 0 if run.naming.classes else 0.08  # classes may differ only in colour
     return Plan(
         window,

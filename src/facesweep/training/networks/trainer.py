@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import fmean
 from typing import Any, ClassVar
 
 import numpy as np
@@ -147,28 +148,18 @@ class _Trainer:
         mined = mine(self.run.sampler, self.annotations, plan.window, model, len(plan.stages), plan.most_photos, random)
         self.minings = [[*old, new][-_MININGS_KEPT:] for old, new in zip(self.minings, mined, strict=True)]
 
-    def _learn_round(self, index: int, number: int, mined: Subjects) -> np.ndarray:
-        plan, stage, random = (
-            self.plan,
-            self.plan.stages[index],
-            np.random.default_rng([self.run.seed, number, index + 1]),
-        )
+    def _learn_round(self, index: int, number: int, mined: Subjects) -> float:
+        plan, stage = self.plan, self.plan.stages[index]
+        random = np.random.default_rng([self.run.seed, number, index + 1])
         count, framing = stage.patches - stage.patches % stage.batch, stage.framing
         patches = draw_patches(
-            self.run.sampler,
-            self.annotations,
-            mined,
-            framing,
-            plan.window,
-            count,
-            plan.hardships,
-            random,
+            self.run.sampler, self.annotations, mined, framing, plan.window, count, plan.hardships, random
         )
         if framing.slides:
             targets = cell_targets(patches, self.annotations, plan.window)
         else:
             targets = crop_targets(patches, self.annotations, framing.height, self.namings[index])
-        order, losses = random.permutation(count), np.zeros(2)
+        order, losses = random.permutation(count), 0.0
         for batch in spans(count, stage.batch):
             pixels, wanted = varied(patches.pixels, patches.variations, order[batch]), targets[order[batch]]
             channels = compute_contrast(pixels)
@@ -180,10 +171,10 @@ class _Trainer:
             losses += self.learners[index].step(channels, wanted, rate, stage.weight_decay, progress > _ROUNDED_FROM)
         return losses / count
 
-    def _learn(self, rounds: range, index: int) -> np.ndarray:
-        """The mean losses of one network over some rounds."""
+    def _learn(self, rounds: range, index: int) -> float:
+        """The mean loss of one network over some rounds."""
         mined = Subjects.joined(self.minings[index])
-        return np.mean([self._learn_round(index, number, mined) for number in rounds], 0)
+        return fmean(self._learn_round(index, number, mined) for number in rounds)
 
     def train(self) -> NetworkCascade:
         plan, stages = self.plan, range(len(self.learners))
@@ -199,10 +190,12 @@ class _Trainer:
             self.done = rounds.stop
             self._save()
             # A run that will not fit its time is shortened, not cut off, so that its learning rate still falls to zero.
-            in_time = (self.run.deadline - time.monotonic()) / (time.monotonic() - started) * len(rounds)
-            self.rounds = int(min(self.done + max(in_time, 0), plan.rounds))
-            shown = ", ".join(f"{margin:.4f} + {geometry:.4f}" for margin, geometry in losses)
-            log.info(f"Round {self.done} of {self.rounds}: the losses of margin + geometry are {shown}")
+            seconds_each = (time.monotonic() - started) / len(rounds)
+            self.rounds = int(min(self.done + max(self.run.deadline - time.monotonic(), 0) / seconds_each, plan.rounds))
+            shown = ", ".join(f"{loss:.3f}" for loss in losses)
+            log.info(
+                f"Round {self.done} of {self.rounds}, at {seconds_each:.1f} s a round. The networks' losses: {shown}"
+            )
         if self.rounds < plan.rounds:
             log.info(f"Stopped after {self.rounds} of {plan.rounds} rounds: the time budget is spent.")
         return with_gate(self.model(), self.run.sampler, self.run.seed)
