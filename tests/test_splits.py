@@ -130,6 +130,46 @@ def test_a_class_that_the_validation_split_lacks(tmp_path):
     assert [len(photo.boxes) for photo in training.photos + validation.photos] == [1, 0, 0]
 
 
+def photo_of(*classes):
+    """Each has other pixels, so that none is taken for a copy."""
+    pixels = np.random.default_rng(list("".join(classes).encode())).integers(0, 256, (9, 9), np.uint8)
+    boxes = np.tile([0.0, 0, 8, 8], (len(classes), 1))
+    return Photo(pixels, boxes, classes=np.array(classes) if all(classes) else None)
+
+
+def test_a_class_that_only_the_validation_split_has_is_left_out(tmp_path, caplog):
+    write(tmp_path, ULTRALYTICS | {"labels/val/c.txt": "0 .5 .5 .1 .1\n1 .2 .2 .1 .1"})
+    training, validation = training_labels(tmp_path)
+    assert training.class_names == ("0",) and validation.class_counts() == {"0": 1}
+    assert "no objects to learn from" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("learned", "held_out", "calibrated_on"),
+    [
+        (("cat", "dog"), ("Cat", "dog", "bird"), ["cat", "dog"]),
+        (("cat",), ("cat", "dog"), ["cat"]),
+        (("cat",), ("kitten",), ["kitten"]),
+        (("cat", "dog"), ("0", "1"), None),
+        (("cat", "dog"), ("",), None),
+    ],
+)
+def test_held_out_labels_get_the_classes_that_are_learned(learned, held_out, calibrated_on):
+    labels, checked = Labels([photo_of(*learned)]), Labels([photo_of(*held_out)])
+    if calibrated_on is None:
+        with pytest.raises(DataError, match="none of the classes that are learned: cat, dog"):
+            training_labels(labels, held_out=checked)
+    else:
+        assert training_labels(labels, held_out=checked)[1].photos[0].classes.tolist() == calibrated_on
+
+
+def test_objects_are_set_aside_if_the_validation_split_has_none(run):
+    write_scenes(Path("set/train"), 8)
+    write_scenes(Path("set/valid"), 3, seed=1).write_text(f"{CSV_HEADER}\n0.png,,,,\n1.png,,,,")
+    result = run("train", "set", "--size", 4, "--threads", 1, "--output", "m.npz")
+    assert "14 objects in 7 images; 3 images are held out" in result.stderr and "too few" not in result.stderr
+
+
 def test_held_out_photos_and_their_copies_are_left_out(tmp_path):
     write(tmp_path, FLAT | {"all.csv": table(*FLAT), "some.csv": table("./images/../images/a.png", "copy.png")})
     shutil.copy(tmp_path / "images/b.png", tmp_path / "copy.png")

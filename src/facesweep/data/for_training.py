@@ -13,8 +13,9 @@ import numpy as np
 from facesweep.data.classes import ClassChoice
 from facesweep.data.labels import ALL_SPLITS, Folder, LabelledSet, Labels, LabelSource, load_labels, log_skipped
 from facesweep.data.photo import Photo, image_size
-from facesweep.data.readers.names import TEST, TRAIN, VALIDATION
+from facesweep.data.readers.names import TEST, TRAIN, VALIDATION, folded
 from facesweep.errors import DataError
+from facesweep.io.text import listed
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +87,33 @@ def _as_crop(photo: Photo) -> Photo:
     return Photo(photo.source, np.array([[0.0, 0.0, *image_size(photo)]]), is_crop=True)
 
 
+def _without_empty_classes(labels: Labels) -> Labels:
+    """A class that only another split has would get an output that learns nothing."""
+    counts = labels.class_counts()
+    empty = [name for name in labels.class_names if not counts[name]]
+    if not counts or not empty:
+        return labels
+    log.warning(listed("Left out these classes, which have no objects to learn from:", empty))
+    return replace(labels, class_names=tuple(name for name in labels.class_names if counts[name]))
+
+
+def _with_learned_classes(checked: Labels, learned: Sequence[str]) -> Labels:
+    """Held-out labels, with their classes spelt as those that are learned. The others become background."""
+    if not learned:
+        checked.require_one_class("the labels to train on name no class")
+    if len(learned) <= 1 and len(checked.class_names) <= 1:  # one class on each side, under any names
+        return checked
+    spellings = {folded(name): name for name in learned}
+    renamed = {name: name if name in learned else spellings.get(folded(name)) for name in checked.class_names}
+    name = checked.name or "held_out"
+    if not any(renamed.values()) and any(len(photo.boxes) for photo in checked.photos):
+        raise DataError(f"{name}: it has none of the classes that are learned: {', '.join(learned[:30])}")
+    if others := [each for each in checked.class_counts() if not renamed.get(each)]:
+        log.warning(listed(f"These classes of {name} are not learned, so they count as background:", others))
+    photos = [photo.with_classes(renamed) for photo in checked.photos]
+    return replace(checked, photos=photos, label="", class_names=tuple(learned))
+
+
 def training_labels(
     labels: LabelSource | None,
     positives: LabelSource | None = None,
@@ -116,4 +144,5 @@ def training_labels(
         if len(photos) < count:
             log.info(f"Left {count - len(photos):,} images out of training, as they are held out.")
     described = next((part for part in (crops, scenes) if len(part.class_names) > 1), main if main.photos else crops)
-    return replace(described, photos=photos, label=main.label or crops.label), checked
+    training = _without_empty_classes(replace(described, photos=photos, label=main.label or crops.label))
+    return training, checked and _with_learned_classes(checked, training.class_names)

@@ -69,6 +69,17 @@ def _without_odd_boxes(labels: Labels, any_shape: bool) -> Labels:
     return replace(labels, photos=photos)
 
 
+def _held_apart(data: Labels, validation: Labels | None, seed: int) -> tuple[list[Photo], list[Photo]]:
+    """The photos to learn from, and those to calibrate on."""
+    given = [] if validation is None else validation.photos
+    if any(len(photo.boxes) for photo in given):
+        return data.photos, given
+    if validation is not None:
+        log.warning(f"{validation.name or 'held_out'} has no objects, so some training photos are held out too.")
+    photos, checked = set_aside(data.photos, min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(data.photos)), seed)
+    return photos, [*given, *checked]
+
+
 def _warn_of_rare_classes(labels: Labels) -> None:
     counts = labels.class_counts()
     rare = [f"{name} ({counts[name]})" for name in labels.class_names if counts[name] < _FEWEST_OF_A_CLASS]
@@ -241,13 +252,9 @@ def train(
     data, validation = training_labels(labels, positives, negatives, held_out, class_name, split, images)
     learns_any_labels = getattr(chosen, "learns_any_labels", False)
     if not learns_any_labels:
-        for part in filter(None, (data, validation)):
-            part.require_one_class(f"only the method {DEFAULT_METHOD} learns several classes")
+        data.require_one_class(f"only the method {DEFAULT_METHOD} learns several classes")
     data, naming = _without_odd_boxes(data, learns_any_labels), Naming.of(data)
-    if validation is None:
-        photos, checked = set_aside(data.photos, min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(data.photos)), seed)
-    else:
-        photos, checked = data.photos, validation.photos
+    photos, checked = _held_apart(data, validation, seed)
     shape = measure_shape(photos)
     sampler = Sampler(photos, augmentation or Augmentation(mirror), threads)
     log.info(
