@@ -6,11 +6,13 @@ from helpers import assert_same_arrays, small_plan, write_scenes
 from numpy.lib.stride_tricks import sliding_window_view
 
 import facesweep
+from facesweep.imaging.warp import OUTSIDE
 from facesweep.learning.convnet import CEILING, ConvNet
 from facesweep.methods.base import FACE_LANDMARKS
-from facesweep.simd import FLOATS_PER_WORD
+from facesweep.simd import FLOATS_PER_WORD, padded_copy
 from facesweep.training.naming import mirror_order
 from facesweep.training.networks import planning, trainer
+from facesweep.training.networks.variation import Hardships, draw_variations, varied
 
 SHAPES = [(4, 2, 16), (3, 2, 32), (3, 1, 48)]
 
@@ -79,3 +81,14 @@ def test_resuming_and_threads_change_nothing(scenes, tmp_path, monkeypatch):
 def test_mirrors_swap_left_and_right():
     assert mirror_order(FACE_LANDMARKS) == (1, 0, 2, 4, 3) and mirror_order(["Top Left", "Top Right"]) == (1, 0)
     assert mirror_order(["tip", "left"]) is mirror_order(["0", "1"]) is None
+
+
+def test_background_is_framed_and_other_patches_show_beyond_the_frame(random):
+    patches, is_object = padded_copy(random.integers(1 << 24, size=(60, 16, 16), dtype=np.uint32)), np.arange(60) < 30
+    boxes, hardships = np.full((60, 2), 8.0), Hardships(cut_off=0, close_up=0, framed_background=1)
+    rows = draw_variations(boxes, boxes, is_object, 16, hardships, random)
+    framed = varied(patches, rows, np.arange(60))
+    assert np.array_equal((framed >= OUTSIDE).any((1, 2)), ~is_object)
+    rows["is_surrounded"] = True
+    expected = np.where(framed >= OUTSIDE, patches[rows["cover_source"]], framed)
+    assert np.array_equal(varied(patches, rows, np.arange(60)), expected)

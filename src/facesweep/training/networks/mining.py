@@ -67,8 +67,8 @@ class _PhotoMiner:
         centres = random.random((_RANDOM_WINDOWS, 2)) * size
         if len(self.photo.boxes):
             box = random.choice(self.photo.boxes)
-            is_large = sizes_of(box)[1] > 3 * self.window.object_height
-            heights[0] = sizes_of(box)[1] * random.uniform(*((0.3, 0.48) if is_large else (2.2, 3.5)))
+            is_part = sizes_of(box)[1] > 3 * self.window.object_height and random.random() < 0.7
+            heights[0] = sizes_of(box)[1] * random.uniform(*((0.3, 0.48) if is_part else (2.2, 3.5)))
             centres[0] = centres_of(box) + sizes_of(box) * random.uniform(-0.4, 0.4, 2)
         boxes = around(centres, heights[:, None] * (self.window.aspect, 1))
         return self._negatives(boxes, np.full(len(boxes), degrees), np.full(len(boxes), _RANDOM_WEIGHT))

@@ -126,5 +126,5 @@ def draw_patches(
     for span in spans(len(compressed), 256):
         compress(pixels, compressed[span], int(random.integers(45, 95)))
     sizes = subjects.sizes * (heights / native)[:, None] / (window.squeeze, 1)
-    variations = draw_variations(places + side / 2, sizes, side, hardships, random)
+    variations = draw_variations(places + side / 2, sizes, is_object, side, hardships, random)
     return Patches(pixels, variations, subjects.photos, transforms, angles, subjects.boxes)

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from facesweep.boxes import areas_of, overlaps, shared_areas, sizes_of
-from facesweep.data.photo import Photo
+from facesweep.data.photo import Photo, image_size
 from facesweep.io.images import read_pixels
 from facesweep.methods.network_cascade import NetworkCascade
 from facesweep.methods.prediction import CELL
@@ -89,6 +89,14 @@ def _has_colour(run: Run) -> bool:
     return all(np.mean(list(map(is_coloured, some_of(kind, 25, random)))) >= 0.5 for kind in kinds)
 
 
+def _share_that_fill(run: Run) -> float:
+    """The share of objects that take up much of their photo."""
+    photos = some_of([photo for photo in run.sampler.photos if len(photo.boxes)], 200, np.random.default_rng(run.seed))
+    return float(
+        np.concatenate([areas_of(photo.boxes) > 0.25 * math.prod(image_size(photo)) for photo in photos]).mean()
+    )
+
+
 def _rounds(objects: int) -> int:
     """A few objects are soon learned, and many repay a longer run. The square root keeps that bearable."""
     fewest, most = _USUAL_OBJECTS
@@ -109,6 +117,9 @@ def plan_for(run: Run) -> Plan:
     rounds = _rounds(run.shape.objects)
     decay = 0.35 * (_USUAL_ROUNDS / rounds) ** 0.6  # few objects are easily learned by heart
     grey = 0 if run.naming.classes else 0.08  # classes may differ only in colour
+    # Where objects fill their photos, the photo's frame must not become the sign of one.
+    filling = _share_that_fill(run)
+    hardships = Hardships(grey=grey, tinted=0.05, dim=0.03, hazy=0.03, backlit=0, close_up=0.015)
     return Plan(
         window,
         [StagePlan(*stage, batch=126, learning_rate=5e-3, weight_decay=decay) for stage in stages],
@@ -117,7 +128,7 @@ def plan_for(run: Run) -> Plan:
         rounds=rounds,
         mine_every=3,
         most_photos=400,
-        hardships=Hardships(grey=grey, tinted=0.05, dim=0.03, hazy=0.03, backlit=0, close_up=0.015),
+        hardships=replace(hardships, framed_background=0.4 * filling, surrounded=0.6 * filling),
         crowding=_crowding(run.sampler.photos),
     )
 

@@ -19,6 +19,7 @@ from facesweep.simd import (
     maximum,
     minimum,
     padded_empty,
+    select,
     store,
 )
 
@@ -40,9 +41,11 @@ VARIATION = np.dtype(
     [
         *((name, np.float32, (count,)) for name, count in _FIELDS.items()),
         ("cover_source", np.int64),
+        ("is_surrounded", np.bool_),
         ("noise_start", np.int64),
         ("visible", np.int64, (4,)),  # the first column and row, and the last, that lie in the photo
-    ]
+    ],
+    align=True,
 )
 Variation: TypeAlias = Any  # a record, whose fields are attributes in compiled code
 
@@ -59,6 +62,10 @@ class Hardships:
     backlit: float = 0.025
     cut_off: float = 0.05
     close_up: float = 0.035
+    framed_background: float = 0.0
+    """Background that is made a close-up too, where objects often are."""
+    surrounded: float = 0.0
+    """What lies beyond the photo shows another patch, and is not black."""
     upside_down: float = 0.0
     """Such objects are learned as background, so that only the right view finds them."""
 
@@ -124,6 +131,7 @@ def _draw_edges(
     rows: np.ndarray,
     centres: np.ndarray,
     sizes: np.ndarray,
+    is_object: np.ndarray,
     side: int,
     hardships: Hardships,
     random: np.random.Generator,
@@ -135,13 +143,20 @@ def _draw_edges(
     one_side = random.uniform(np.array([-0.04, 0.12, -0.04, 0.08])[edge], 0.7)
     reach[np.arange(count), edge] = np.where(kind < hardships.cut_off, one_side, 99)
     all_sides = random.uniform(0.3, 0.7, (count, 1)) * random.uniform(0.8, 1.25, (count, 4)) * (1.15, 0.9, 1.15, 1.05)
-    reach = np.where((kind[:, None] > 1 - hardships.close_up) & (random.random((count, 4)) < 0.9), all_sides, reach)
+    is_close_up = kind > 1 - hardships.close_up - hardships.framed_background * ~is_object
+    reach = np.where(is_close_up[:, None] & (random.random((count, 4)) < 0.9), all_sides, reach)
     edges = np.rint(np.tile(centres, 2) + reach * np.hstack([-sizes, sizes])) - (0, 0, 1, 1)
     rows["visible"] = edges.clip(0, side - 1)
+    rows["is_surrounded"] = random.random(count) < hardships.surrounded
 
 
 def draw_variations(
-    centres: np.ndarray, sizes: np.ndarray, side: int, hardships: Hardships, random: np.random.Generator
+    centres: np.ndarray,
+    sizes: np.ndarray,
+    is_object: np.ndarray,
+    side: int,
+    hardships: Hardships,
+    random: np.random.Generator,
 ) -> np.ndarray:
     """A row of VARIATION for each patch, given the box of its subject in its own pixels."""
     count = len(centres)
@@ -151,7 +166,7 @@ def draw_variations(
     rows["cover_source"], rows["noise_start"] = (random.integers(end, size=count) for end in (count, _NOISE_LENGTH))
     _draw_cover(rows, centres, sizes, hardships, random)
     _draw_light(rows, centres, sizes, hardships, random)
-    _draw_edges(rows, centres, sizes, side, hardships, random)
+    _draw_edges(rows, centres, sizes, is_object, side, hardships, random)
     return rows
 
 
@@ -233,6 +248,10 @@ def _vary(
                     if not (left <= column <= right and top <= line <= bottom):
                         nearest = result[min(max(line, top), bottom), min(max(column, left), right)]
                         result[line, column] = nearest | OUTSIDE
+        if row.is_surrounded:
+            for pixel in range(0, side * side, LANES):
+                own = load(result, pixel, LANES)
+                store(result, pixel, select(own >= OUTSIDE, load(other, pixel, LANES), own))
 
 
 @cache
