@@ -173,6 +173,11 @@ def imported_by(*words):
     return {line.rpartition("|")[2].strip() for line in lines.stderr.splitlines()}
 
 
+def test_the_list_of_commands_cuts_no_sentence_short(run):
+    commands = run("--help").stdout.partition("Commands:")[2]
+    assert "train" in commands and "..." not in commands
+
+
 def test_help_and_detection_import_only_what_they_need():
     assert not {"numba", "numpy"} & (imported_by("--help") | imported_by("train", "--help"))
     imported_by("detect", str(SAMPLE))  # the first run may have to compile

@@ -84,6 +84,14 @@ def test_the_command_names_the_classes(sign_model, run):
 
 
 @pytest.mark.slow
+def test_crops_without_their_surroundings_are_classified(sign_model):
+    detector, photos = facesweep.load(sign_model), labelled_signs(20, 3).photos
+    objects = [Image.fromarray(photo.source).crop(tuple(box)) for photo in photos for box in photo.boxes]
+    background = [texture(np.random.default_rng(side), side, side) // 2 + 60 for side in range(20, 60)]
+    assert np.mean(detector.classify(objects) >= 0.5) > 0.9 and np.mean(detector.classify(background) < 0.5) > 0.9
+
+
+@pytest.mark.slow
 def test_from_crops_alone(run, random):
     write_crops(random)
     assert run("train", "--positives", "yes", "--negatives", "no", "--output", "m.npz", "--rounds", 3).exit_code == 0
@@ -133,6 +141,28 @@ def test_a_model_scans_its_own_sizes_by_default(portrait):
     assert (len(large.detect(tiny)), len(large.detect(tiny, min_size=10))) == (0, 1)
     with pytest.raises(ValueError, match="below the minimum size, 60"):
         large.detect(tiny, max_size=40)
+
+
+def test_a_maximum_below_the_models_sizes_says_what_to_do(portrait):
+    detector = facesweep.Detector(replace(facesweep.load().model, sizes=Sizes(60.123456)))
+    with pytest.raises(ValueError, match=r"minimum size, 60\.1, which is the model's own\. Give a lower minimum"):
+        detector.detect(portrait, max_size=40)
+
+
+def test_a_class_gets_no_made_up_plural(run):
+    facesweep.Detector(replace(facesweep.load().model, label="bus")).save("m.npz")
+    photo = Image.open(facesweep.sample_photo())
+    Image.fromarray(np.tile(photo, (1, 2, 1))).save("two.png")
+    assert "Found 2 objects (bus) in" in run("detect", "two.png", "--model", "m.npz").stderr
+    assert "objects (bus) in" in run("redact", "two.png", "--model", "m.npz", "-o", "o.png", "--no-rotations").stderr
+
+
+def test_a_drawn_name_stays_inside_the_picture():
+    def ink(left):
+        found = facesweep.Detection(left, 40, 20, 20, 0.9, class_name="black-bishop")
+        return np.asarray(facesweep.draw(np.zeros((80, 200), np.uint8), found))[:39].any(2).sum()
+
+    assert ink(175) == pytest.approx(ink(10), rel=0.15)
 
 
 def test_boxes_may_crowd_as_the_labels_do(tmp_path):

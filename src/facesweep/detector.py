@@ -19,7 +19,7 @@ from facesweep.models.catalogue import DEFAULT_MODEL, locate_model
 from facesweep.models.model_file import read_model, write_model
 from facesweep.options import DEFAULT_THRESHOLD, Options, Size, thread_count
 from facesweep.pipeline import Search, options_for
-from facesweep.scan.pyramid import Pyramid, with_surroundings
+from facesweep.scan.pyramid import Pyramid, as_crop
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +114,7 @@ class Detector:
         return calibration.scores(np.maximum(np.concatenate(margins), LOWEST_MARGIN))
 
     def _surrounded(self, crop: ImageSource, bgr: bool) -> tuple[Pyramid, np.ndarray]:
-        pixels = read_pixels(crop)
-        pixels = pixels[:: 1 + min(pixels.shape[:2]) // 512, :: 1 + min(pixels.shape[:2]) // 512]
-        surrounded, shift = with_surroundings(pixels)
-        pyramid = Pyramid(surrounded, bgr and isinstance(crop, np.ndarray), mean_grey=self.model.mean_grey)
-        return pyramid, np.array([0, 0, pixels.shape[1], pixels.shape[0]]) + shift
+        return as_crop(read_pixels(crop), bgr and isinstance(crop, np.ndarray), self.model.mean_grey)
 
     def with_scale_step(self, scale_step: float | None) -> "Detector":
         """The same detector with another ratio between the sizes that it scans.

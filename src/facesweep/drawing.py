@@ -36,5 +36,6 @@ def draw(
         for point in [] if landmarks is None else landmarks.tolist():
             pen.circle(point, max(1, min(1.5 * thickness, height / 30)), _YELLOW)  # dots must not hide a small face
         label = " ".join([*(class_name or "").split(), *[f"#{track}"] * (track is not None), f"{score:.2f}"])
-        pen.text((x, max(y - 7 * thickness, 0)), label, _GREEN, font, stroke_width=1, stroke_fill="black")
+        left = max(min(x, picture.width - pen.textlength(label, font) - 1), 0)
+        pen.text((left, max(y - 7 * thickness, 0)), label, _GREEN, font, stroke_width=1, stroke_fill="black")
     return picture

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from facesweep.batch.inputs import Input
 
 
-@click.command("classify")
+@click.command("classify", short_help="Score crops: does each show the object?")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @shared.model
 @click.option("--format", "layout", type=click.Choice(["table", "jsonl", "csv"]), default="table")

@@ -11,7 +11,7 @@ import click
 
 from facesweep.cli import shared
 from facesweep.cli.crop_options import crop_files, crop_options
-from facesweep.cli.messages import Progress, counted
+from facesweep.cli.messages import Progress, counted, counted_objects
 from facesweep.errors import FacesweepError, blaming, naming
 from facesweep.io.folders import IMAGE_SUFFIXES, is_pipe_or_device, is_video
 from facesweep.io.results import RESULT_FORMATS, Record, Schema, default_format
@@ -175,4 +175,4 @@ def command(
         records = stack.enter_context(closing(_records(job, sources, workers, executor, progress, journal)))
         RESULT_FORMATS[layout].write(counting(records), schema, file)
     progress.finished_before = journal.passed_over if journal else 0
-    progress.finish(f"Found {counted(detected, label)} in {counted(progress.done, 'image')}.")
+    progress.finish(f"Found {counted_objects(detected, label)} in {counted(progress.done, 'image')}.")

@@ -11,7 +11,7 @@ from facesweep.cli.messages import counted, say
 from facesweep.models.catalogue import DEFAULT_MODEL
 
 
-@click.command("evaluate")
+@click.command("evaluate", short_help="Measure models or detections against labels.")
 @click.argument("labels")
 @click.option("--model", "models", multiple=True, show_default=DEFAULT_MODEL, help="A model to measure. Repeatable.")
 @click.option("--detections", multiple=True, type=shared.FILE, help="JSON lines or COCO results. Repeatable.")

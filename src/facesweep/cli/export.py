@@ -8,7 +8,7 @@ from facesweep.cli import shared
 from facesweep.models.catalogue import locate_model
 
 
-@click.command("export")
+@click.command("export", short_help="Write a Haar cascade as OpenCV's XML.")
 @click.argument("model")
 @click.option("--output", "-o", type=shared.FILE, required=True, help="The .xml file to write.")
 @shared.overwrite

@@ -17,6 +17,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def counted_objects(number: int, label: str) -> str:
+    """A user's class may have any plural, or be one already."""
+    return counted(number, label) if label in ("face", "object") else f"{counted(number, 'object')} ({label})"
+
+
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         for line in record.getMessage().split("\n"):

@@ -6,7 +6,7 @@ from facesweep.cli.messages import say
 from facesweep.models.catalogue import DEFAULT_MODEL, STOCK_HINT, bundled_models, stock_cascades
 
 
-@click.command("models")
+@click.command("models", short_help="List the bundled models and OpenCV's cascades.")
 def command() -> None:
     """List the bundled models, and the OpenCV cascades found on this machine."""
     import numpy as np

@@ -10,7 +10,7 @@ import click
 
 from facesweep.cli import label_options, shared
 from facesweep.cli.keep_option import KeepChoice, check_choices, keep_option
-from facesweep.cli.messages import Progress, counted
+from facesweep.cli.messages import Progress, counted, counted_objects
 from facesweep.errors import FacesweepError, naming
 from facesweep.io.addresses import refuse_address
 from facesweep.io.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_video
@@ -62,11 +62,12 @@ def _run(job: "RedactionJob", files: "Iterable[Input]", threads: int, progress: 
             click.echo(f"{count or 'none':>5}  {printable(file.name)}")
             covered, kept, without = covered + count, kept + outcome.plan.count(is_kept=True), without + (count == 0)
             progress.advance()
-    summary = f"Covered {counted(covered, job.redactor.detector.model.label)} in {counted(progress.done, 'file')}"
+    label = job.redactor.detector.model.label
+    summary = f"Covered {counted_objects(covered, label)} in {counted(progress.done, 'file')}"
     return f"{summary}; {without:,} had none." + f" Left {kept:,} visible." * bool(job.keep)
 
 
-@click.command("redact")
+@click.command("redact", short_help="Write copies with every face covered.")
 @click.argument("sources", nargs=-1, required=True, metavar="INPUT...")
 @click.option(
     "--output", "-o", "output_name", type=click.Path(), required=True, help="A file for one file, or else a folder."

@@ -23,7 +23,7 @@ _METHOD_SETTINGS = (
 )
 
 
-@click.command("train")
+@click.command("train", short_help="Train a detector on your own objects.")
 @click.argument("labels", required=False)
 @click.option("--positives", metavar="PATH", help="A folder of crops of the object, or a .vec or info.dat file.")
 @click.option("--negatives", metavar="PATH", help="A folder of images without the object, or a bg.txt file.")

@@ -28,7 +28,8 @@ def with_labelled_classes(source: str, detections: Sequence[Scored], labels: Lab
             return [each._replace(classes=None) for each in detections]
         raise DataError(
             f"{source} has the classes {', '.join(found[:30])}, and the labels have none of them: "
-            + (", ".join(labels.class_names[:30]) or "they name no class. Say which they are with --class")
+            + (", ".join(labels.class_names[:30]) or "they name no class")
+            + ". Name or merge them with --class, as for training"
         )
     if unknown:
         log.warning(f"The labels do not have these classes of {source}, which are left out: {', '.join(unknown[:30])}")

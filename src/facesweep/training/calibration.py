@@ -12,7 +12,7 @@ from facesweep.evaluation.measures import Evaluation
 from facesweep.methods.base import LOWEST_MARGIN, Calibration, Model, SizeRange, WindowModel
 from facesweep.options import Options
 from facesweep.scan.objects import Objects
-from facesweep.scan.pyramid import Pyramid
+from facesweep.scan.pyramid import Pyramid, as_crop
 from facesweep.scan.scanning import scan
 from facesweep.threads import Result, map_threads
 from facesweep.training.sampling.photos import PixelCache
@@ -32,17 +32,24 @@ def _operating_point(evaluation: Evaluation, false_per_image: float | None) -> f
     return float(margins[last] + margins[last + 1]) / 2 if last + 1 < len(margins) else float(margins[last]) - 1e-3
 
 
+def _crop_margins(model: Model, pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Of the boxes cut out, as `classify` gets them: a model scores them higher amid their real surroundings."""
+    corners = np.rint(boxes).clip(0).astype(int).tolist()
+    crops = [pixels[top:bottom, left:right] for left, top, right, bottom in corners]
+    return model.crop_margins([as_crop(crop, False, model.mean_grey) for crop in crops if crop.size])
+
+
 def _crop_midpoint(model: Model, photos: Sequence[Photo], pixels: PixelCache, random: np.random.Generator) -> float:
     """The margin that best tells crops of objects from crops of background, both counting alike."""
     objects, background = [np.empty(0)], [np.empty(0)]
     for photo in photos[:: max(1, len(photos) // 400)]:
-        pyramid = Pyramid(pixels(photo), mean_grey=model.mean_grey)
-        objects.append(model.crop_margins([(pyramid, box) for box in photo.boxes[:8]]))
+        picture = pixels(photo)
+        objects.append(_crop_margins(model, picture, photo.boxes[:8]))
         if not photo.is_crop:
-            size = np.array([pyramid.width, pyramid.height])
+            size = np.array(picture.shape[1::-1])
             sides = model.window.object_size * np.exp(random.uniform(0, 1.5, (8, 1)))
             corners = random.random((8, 2)) * np.maximum(size - sides, 0)
-            background.append(model.crop_margins([(pyramid, box) for box in np.hstack([corners, corners + sides])]))
+            background.append(_crop_margins(model, picture, np.hstack([corners, corners + sides])))
     right, wrong = np.sort(np.concatenate(objects)), np.sort(np.concatenate(background))
     candidates = np.unique(np.r_[right, wrong][np.isfinite(np.r_[right, wrong])])
     if not len(right) or not len(wrong) or len(candidates) < 2:
