@@ -19,7 +19,7 @@ CHAPTERS = {
     "Errors": "FacesweepError ImageError ModelError DataError OutputError MissingExtraError",
 }
 MEMBERS = {
-    "Detector": "detect classify with_scale_step save landmark_names",
+    "Detector": "detect classify with_scale_step save landmark_names class_names",
     "Detections": "xywh to_dict",
     "Evaluation": "figures curves average_precision coco_average_precision classes confusions recall_at objects",
 }
