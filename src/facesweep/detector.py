@@ -19,7 +19,6 @@ from facesweep.models.catalogue import DEFAULT_MODEL, locate_model
 from facesweep.models.model_file import read_model, write_model
 from facesweep.options import DEFAULT_THRESHOLD, Options, Size, thread_count
 from facesweep.pipeline import Search, options_for
-from facesweep.scan.pyramid import Pyramid, as_crop
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,14 +106,12 @@ class Detector:
             >>> detector.classify(facesweep.crop(photo, detector.detect(photo), size=64)) > 0.5
             array([ True])
         """
-        source, margins = iter(crops), [np.empty(0)]
-        while batch := [self._surrounded(crop, bgr) for crop in itertools.islice(source, 256)]:
+        source = (self.model.as_crop(read_pixels(crop), bgr and isinstance(crop, np.ndarray)) for crop in crops)
+        margins = [np.empty(0)]
+        while batch := list(itertools.islice(source, 256)):
             margins.append(self.model.crop_margins(batch))
         calibration = replace(self.model.calibration, midpoint=self.model.calibration.crop_midpoint)
         return calibration.scores(np.maximum(np.concatenate(margins), LOWEST_MARGIN))
-
-    def _surrounded(self, crop: ImageSource, bgr: bool) -> tuple[Pyramid, np.ndarray]:
-        return as_crop(read_pixels(crop), bgr and isinstance(crop, np.ndarray), self.model.mean_grey)
 
     def with_scale_step(self, scale_step: float | None) -> "Detector":
         """The same detector with another ratio between the sizes that it scans.

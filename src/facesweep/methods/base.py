@@ -12,7 +12,7 @@ from facesweep.imaging.warp import as_channels, make_transforms
 from facesweep.methods.checks import require, require_array
 from facesweep.options import DEFAULT_THRESHOLD, Sizes
 from facesweep.scan.objects import Objects
-from facesweep.scan.pyramid import Pyramid
+from facesweep.scan.pyramid import Pyramid, with_surroundings
 from facesweep.scan.rotations import find_in_view
 from facesweep.scan.scanning import scan
 from facesweep.scan.suppression import Crowding, distinct_objects
@@ -54,6 +54,8 @@ class Model(ABC):
     """A model's fields are all that its file holds. They are checked when it is made, as kernels check nothing."""
 
     kind: ClassVar[str]
+    knows_borders: ClassVar[bool] = False
+    """Whether it has learned from objects at an image's edge, and needs nothing around a crop."""
     window: Window
     calibration: Calibration = Calibration()
     sizes: Sizes = Sizes()
@@ -83,6 +85,13 @@ class Model(ABC):
     @abstractmethod
     def crop_margins(self, crops: Sequence[tuple[Pyramid, np.ndarray]]) -> np.ndarray:
         """A margin for each image's one box, whose height the object fills, or the window if that is smaller."""
+
+    def as_crop(self, pixels: np.ndarray, bgr: bool = False) -> tuple[Pyramid, np.ndarray]:
+        """The image and the box by which a crop is classified."""
+        step = 1 + min(pixels.shape[:2]) // 512
+        pixels = pixels[::step, ::step]
+        image, shift = (pixels, 0) if self.knows_borders else with_surroundings(pixels)
+        return Pyramid(image, bgr, mean_grey=self.mean_grey), np.array([0.0, 0, *pixels.shape[1::-1]]) + shift
 
     @property
     def mean_grey(self) -> bool:

@@ -41,6 +41,7 @@ class NetworkCascade(Model):
     """
 
     kind: ClassVar[str] = "networks"
+    knows_borders: ClassVar[bool] = True
     proposer: ProposalNetwork
     refiners: tuple[Network, ...]
     stage_weights: np.ndarray

@@ -110,14 +110,6 @@ class Pyramid:
         return self._colour
 
 
-def as_crop(pixels: np.ndarray, bgr: bool, mean_grey: bool) -> tuple[Pyramid, np.ndarray]:
-    """The pyramid and the box by which a crop is classified."""
-    step = 1 + min(pixels.shape[:2]) // 512
-    pixels = pixels[::step, ::step]
-    surrounded, shift = with_surroundings(pixels)
-    return Pyramid(surrounded, bgr, mean_grey=mean_grey), np.array([0, 0, pixels.shape[1], pixels.shape[0]]) + shift
-
-
 def with_surroundings(crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A crop amid its own reflections, for windows that reach beyond it, and what to add to its boxes."""
     down, across = len(crop) // 2, crop.shape[1] // 2

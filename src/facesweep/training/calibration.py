@@ -12,7 +12,7 @@ from facesweep.evaluation.measures import Evaluation
 from facesweep.methods.base import LOWEST_MARGIN, Calibration, Model, SizeRange, WindowModel
 from facesweep.options import Options
 from facesweep.scan.objects import Objects
-from facesweep.scan.pyramid import Pyramid, as_crop
+from facesweep.scan.pyramid import Pyramid
 from facesweep.scan.scanning import scan
 from facesweep.threads import Result, map_threads
 from facesweep.training.sampling.photos import PixelCache
@@ -36,7 +36,7 @@ def _crop_margins(model: Model, pixels: np.ndarray, boxes: np.ndarray) -> np.nda
     """Of the boxes cut out, as `classify` gets them: a model scores them higher amid their real surroundings."""
     corners = np.rint(boxes).clip(0).astype(int).tolist()
     crops = [pixels[top:bottom, left:right] for left, top, right, bottom in corners]
-    return model.crop_margins([as_crop(crop, False, model.mean_grey) for crop in crops if crop.size])
+    return model.crop_margins([model.as_crop(crop) for crop in crops if crop.size])
 
 
 def _crop_midpoint(model: Model, photos: Sequence[Photo], pixels: PixelCache, random: np.random.Generator) -> float:

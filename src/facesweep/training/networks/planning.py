@@ -116,10 +116,9 @@ def plan_for(run: Run) -> Plan:
     stages = zip(layers, framings, (12_000, 16_000, 12_000), strict=True)
     rounds = _rounds(run.shape.objects)
     decay = 0.35 * (_USUAL_ROUNDS / rounds) ** 0.6  # few objects are easily learned by heart
-    grey = 0 if run.naming.classes else 0.08  # classes may differ only in colour
     # Where objects fill their photos, the photo's frame must not become the sign of one.
     filling = _share_that_fill(run)
-    hardships = Hardships(grey=grey, tinted=0.05, dim=0.03, hazy=0.03, backlit=0, close_up=0.015)
+    hardships = Hardships(grey=0.06, tinted=0.05, dim=0.03, hazy=0.03, backlit=0, close_up=0.015)
     return Plan(
         window,
         [StagePlan(*stage, batch=126, learning_rate=5e-3, weight_decay=decay) for stage in stages],
