@@ -87,6 +87,7 @@ def test_the_face_benchmarks_run_on_a_few_photos(data, tmp_path):
     shutil.copytree(data / "peers", tmp_path / "peers")
     for name in ("fddb_dev", "wider_dev", "cmu_mit", "masked_dev", "no_faces_dev", "aflw_dev"):
         copy_first_photos(data / name, tmp_path / name, 3)
+    (tmp_path / "wider_train").symlink_to(data / "wider_train")
     shutil.copy(data / "store_aisle.mp4", tmp_path)
     command = [sys.executable, "-m", "benchmarks", "faces", "speed", "detectors.default", "detectors.classic"]
     command += ["redaction.photos", "redaction.hardships", "redaction.video"]

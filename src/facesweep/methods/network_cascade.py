@@ -110,11 +110,11 @@ class NetworkCascade(Model):
         return Objects(boxes, margins, predictions[best, ANGLE], points, likeliest)
 
     def crop_margins(self, crops: Sequence[tuple[Pyramid, np.ndarray]]) -> np.ndarray:
-        margins, aspect = np.zeros(len(crops)), self.window.aspect
-        for number, (pyramid, box) in enumerate(crops):
-            prediction = np.zeros((1, LANDMARKS))
-            prediction[0, BOX] = around(centres_of(box), sizes_of(box)[1] * np.array([aspect, 1]))
+        margins = np.zeros((len(crops), 2))
+        for both, (pyramid, box) in zip(margins, crops, strict=True):
+            predictions = np.zeros((2, LANDMARKS))  # the object has the usual shape, or that of the crop
+            predictions[:, BOX] = around(centres_of(box), sizes_of(box)[1] * np.array([self.window.aspect, 1])), box
             for network, weight in zip(self.refiners, self.stage_weights[1:-1], strict=True):
-                prediction = refine(network, pyramid, prediction, self.window)
-                margins[number] += weight * prediction[0, MARGIN]
-        return margins
+                predictions = refine(network, pyramid, predictions, self.window)
+                both += weight * predictions[:, MARGIN]
+        return margins.max(1)

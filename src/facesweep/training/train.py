@@ -36,7 +36,7 @@ from facesweep.training.calibration import calibrated
 from facesweep.training.naming import Naming
 from facesweep.training.run import Method, Run
 from facesweep.training.sampling.augmentation import Augmentation
-from facesweep.training.sampling.photos import set_aside
+from facesweep.training.sampling.photos import PixelCache, set_aside
 from facesweep.training.sampling.sampler import Sampler
 from facesweep.training.shape import measure_shape, measure_sizes, without_odd_boxes
 
@@ -257,6 +257,8 @@ def train(
     photos, checked = _held_apart(data, validation, seed)
     shape = measure_shape(photos)
     sampler = Sampler(photos, augmentation or Augmentation(mirror), threads)
+    if learns_any_labels:  # networks keep their own pixels, in colour
+        sampler.pixels = PixelCache(budget=100 << 20)
     log.info(
         f"Learning from {shape.objects:,} objects in {len(photos):,} images; {len(checked):,} images are held out."
     )
