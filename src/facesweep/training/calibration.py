@@ -16,6 +16,7 @@ from facesweep.scan.pyramid import Pyramid
 from facesweep.scan.scanning import scan
 from facesweep.threads import Result, map_threads
 from facesweep.training.sampling.photos import PixelCache
+from facesweep.training.sampling.sampler import is_background
 
 _TEMPERATURES = (0.03, 0.1, 0.3, 1.0, 3.0)
 """As shares of the spread of the hits' margins."""
@@ -49,7 +50,8 @@ def _crop_midpoint(model: Model, photos: Sequence[Photo], pixels: PixelCache, ra
             size = np.array(picture.shape[1::-1])
             sides = model.window.object_size * np.exp(random.uniform(0, 1.5, (8, 1)))
             corners = random.random((8, 2)) * np.maximum(size - sides, 0)
-            background.append(_crop_margins(model, picture, np.hstack([corners, corners + sides])))
+            boxes = np.hstack([corners, corners + sides])
+            background.append(_crop_margins(model, picture, boxes[is_background(boxes, photo, most_overlap=0.05)]))
     right, wrong = np.sort(np.concatenate(objects)), np.sort(np.concatenate(background))
     candidates = np.unique(np.r_[right, wrong][np.isfinite(np.r_[right, wrong])])
     if not len(right) or not len(wrong) or len(candidates) < 2:
