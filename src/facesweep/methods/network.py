@@ -57,7 +57,7 @@ class Network(Compiled):
     def __post_init__(self) -> None:
         super().__post_init__()
         coordinates = self.outputs - LANDMARKS - self.classes
-        require(self.classes >= 0 <= coordinates and coordinates % 2 == 0, f"a network has {self.outputs} outputs")
+        require(min(self.classes, coordinates) >= 0 and coordinates % 2 == 0, f"a network has {self.outputs} outputs")
         require(8 <= self.side <= 96 and self.side % 8 == 0 and 0.5 <= self.context <= 8, "a network's crop is wrong")
         sides = output_sides(self.layers, self.side, 0)
         require(min(sides) == sides[-1] == 1, "a network does not end in one pixel")

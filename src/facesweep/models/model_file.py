@@ -45,11 +45,14 @@ def _flatten(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
+def _is_left_out(field: str, owner: str, arrays: Mapping[str, np.ndarray]) -> bool:
+    return field in _OPTIONAL_FIELDS and not any(key.startswith(f"{owner}.{field}") for key in arrays)
+
+
 def _rebuild(kind: Any, name: str, arrays: Mapping[str, np.ndarray]) -> Any:
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         types = typing.get_type_hints(kind)
-        absent = [each for each in _OPTIONAL_FIELDS if not any(key.startswith(f"{name}.{each}") for key in arrays)]
-        fields = (field.name for field in dataclasses.fields(kind) if field.name not in absent)
+        fields = (field.name for field in dataclasses.fields(kind) if not _is_left_out(field.name, name, arrays))
         return kind(**{field: _rebuild(types[field], f"{name}.{field}", arrays) for field in fields})
     if typing.get_origin(kind) is tuple:
         count = _rebuild(int, f"{name}.count", arrays)

@@ -36,9 +36,8 @@ def with_gate(model: NetworkCascade, sampler: Sampler, seed: int) -> NetworkCasc
         transforms[:, 2:4] *= window.squeeze
         channels = compute_contrast(pyramid.colour.patches(transforms, side, side))
         inputs = np.pad(trunk(channels)[0].astype(np.uint8).reshape(_CELLS, _CELLS, -1), [(1, 1), (1, 1), (0, 0)])
-        return sliding_window_view(inputs, field).reshape(_CELLS**2, -1), proposer.compiled(channels)[0][
-            :, MARGIN
-        ].copy()
+        margins = proposer.compiled(channels)[0][:, MARGIN].copy()
+        return sliding_window_view(inputs, field).reshape(_CELLS**2, -1), margins
 
     photos = [sampler.photos[index] for index in np.resize(random.permutation(len(sampler.photos)), _PATCHES).tolist()]
     fields, margins = map(np.concatenate, zip(*sampler.map(look, photos, random), strict=True))
