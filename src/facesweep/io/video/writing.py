@@ -88,6 +88,7 @@ class _PictureTrack:
         codec.color_primaries, codec.color_trc = survey.colours
         self._stream.time_base = codec.time_base = source.time_base
         codec.max_b_frames = 0  # reordered frames lose their durations in some containers
+        codec.thread_type = "AUTO"  # by frames, so that it encodes while the next ones are decoded and edited
 
     def _on_canvas(self, pixels: np.ndarray) -> np.ndarray:
         width, height = self._size
