@@ -53,7 +53,7 @@ def _as_json(field: str, value: Any) -> tuple[str, Any]:
     if field == "class_name":
         return "class", value
     if field == "landmarks":
-        return field, [[round(x, 1), round(y, 1)] for x, y in value.tolist()]
+        return field, value.round(1).tolist()
     return field, round(value, 6 if field == "score" else 1)
 
 

@@ -34,14 +34,14 @@ def _clip_and_rank(
 
 
 def options_for(model: Model, min_size: Size | None, **settings: Any) -> Options:
-    """With the model's own minimum size if none is given, so that a maximum below that is refused."""
+    """`Options`, unless the maximum size is below the model's own minimum, when nothing could be found."""
     smallest, largest = model.sizes.smallest, settings.get("max_size")
     if min_size is None and not isinstance(largest, str | None) and largest < smallest:
         raise ValueError(
             f"the maximum size, {largest:g}, is below the minimum size, {round(smallest, 1):g}, "
             "which is the model's own. Give a lower minimum too"
         )
-    return Options(min_size=smallest if min_size is None else min_size, **settings)
+    return Options(min_size=min_size, **settings)
 
 
 @dataclass(frozen=True, eq=False)

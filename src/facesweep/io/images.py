@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -93,7 +92,7 @@ def _contents(file: Any) -> bytes:
 
 def _as_file(source: Any) -> IO[bytes]:
     if isinstance(source, str | os.PathLike):
-        return Path(source).open("rb")
+        return open(source, "rb")  # noqa: PTH123 - parsing a path takes longer than opening it
     return io.BytesIO(_contents(source) if hasattr(source, "read") else bytes(source))
 
 
@@ -167,8 +166,9 @@ def exif_of(image: Image.Image) -> Image.Exif:
     """The EXIF block alone. Pillow's own answer mixes in an orientation from XMP, which viewers ignore."""
     bare = Image.Image()
     bare.info = {key: image.info[key] for key in ("exif", "Raw profile type exif") if key in image.info}
-    with suppress(Exception):  # a damaged block does not make the pixels any worse
-        return bare.getexif()
+    if bare.info:
+        with suppress(Exception):  # a damaged block does not make the pixels any worse
+            return bare.getexif()
     return Image.Exif()
 
 

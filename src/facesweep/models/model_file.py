@@ -27,8 +27,7 @@ _FORMAT_1_FIELDS = {
     "screen_floor": "small_threshold",
     "judge_floor": "large_threshold",
 }
-_FORMAT_1_CLASSES = {f"model.{network}_network.classes": np.array(0) for network in ("small", "large")}
-_OPTIONAL_FIELDS = ("sizes", "crowding", "views")  # format 1 lacks them, and means their defaults
+_OPTIONAL_FIELDS = ("sizes", "crowding", "views", "classes")  # format 1 lacks them, and means their defaults
 _BOUNDED_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # others unpack beyond an entry's stated size
 _SCALAR_KINDS = {bool: "b", int: "iu", float: "fiu", str: "U"}
 
@@ -99,7 +98,7 @@ def read_model(path: Path) -> Model:
         if not 1 <= version <= FORMAT_VERSION or kind not in KINDS:
             raise ModelError(f"it holds a '{kind}' model in format {version}, which needs a newer facesweep")
         if version == 1:
-            arrays = {_from_format_1(name): array for name, array in arrays.items()} | _FORMAT_1_CLASSES
+            arrays = {_from_format_1(name): array for name, array in arrays.items()}
         return _rebuild(pkgutil.resolve_name(KINDS[kind].class_path), "model", arrays)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None

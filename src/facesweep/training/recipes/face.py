@@ -41,7 +41,7 @@ PLAN = Plan(
     thresholds=((-0.55, -0.22), (-1.1, -0.5), (-1.2, -0.4)),
     rounds=220,
     mine_every=8,
-    hardships=Hardships(upside_down=0.03),
+    hardships=Hardships(covered=0.15, upside_down=0.03),
     has_angles=True,
     views=4,
     cached_bytes=5 << 30,
