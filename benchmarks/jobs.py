@@ -12,6 +12,7 @@ from PIL import Image
 from benchmarks import ROOT
 from benchmarks.common import COMMAND, WORK, best_time, print_table, run_command
 from benchmarks.datasets import large_photo, photos_of
+from benchmarks.paths import path_environments
 
 _HAAR_SCRIPT = """
 import sys, cv2
@@ -31,8 +32,13 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 """
 
 
-def wall_time(words, repeats):
-    return best_time(partial(subprocess.run, words, capture_output=True, check=True, cwd=ROOT), repeats)
+def wall_time(words, repeats, environment=None):
+    run = partial(subprocess.run, words, capture_output=True, check=True, cwd=ROOT, env=environment)
+    return best_time(run, repeats)
+
+
+def speed_cells(peer_seconds, own_seconds):
+    return [f"{peer_seconds:.1f}", *(f"{peer_seconds / own:.2f}× ({own:.1f})" for own in own_seconds)]
 
 
 def start_up():
@@ -58,17 +64,21 @@ def folder_of(name, photos, count):
 
 
 def folders():
+    paths = path_environments()
+
     def row(name, photos, count):
         folder = folder_of(name, photos, count)
-        ours = wall_time([*COMMAND, "detect", folder, "--format", "jsonl"], 2)
-        theirs = wall_time([sys.executable, "-c", _YUNET_SCRIPT, folder], 2)
-        return [f"{count:,} of {name}", f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}×"]
+        runs = [([sys.executable, "-c", _YUNET_SCRIPT, folder], None)]
+        runs += [([*COMMAND, "detect", folder, "--format", "jsonl"], each) for each in paths.values()]
+        # They take turns, so that a busy spell slows all.
+        theirs, *ours = np.min([[wall_time(words, 1, each) for words, each in runs] for _ in range(3)], 0)
+        return [f"{count:,} of {name}", *speed_cells(theirs, ours)]
 
     Image.fromarray(large_photo(12)).save(WORK / "twelve.jpg", quality=90)
     sets = {name: photos_of(name) for name in ("fddb_dev", "wider_dev")}
     cases = [("fddb_dev", sets["fddb_dev"], 5000), ("wider_dev", sets["wider_dev"], 500)]
     cases.append(("12 megapixels", [WORK / "twelve.jpg"], 30))
-    print_table("Folders", ["Photos", "Our seconds", "Stock YuNet's", "Speed"], (row(*case) for case in cases))
+    print_table("Folders", ["Photos", "Stock YuNet's seconds", *paths], (row(*case) for case in cases))
     rows = ([n, f"{run_command('detect', folder_of('many', sets['fddb_dev'], n))[1]:.0f}"] for n in (1000, 10_000))
     print_table("Memory for a folder", ["Photos", "Peak MB"], rows)
 

@@ -14,8 +14,9 @@ import facesweep
 from benchmarks import DATA, ROOT
 from benchmarks.common import COMMAND, WORK, print_table
 from benchmarks.hardships import write_hardships
-from benchmarks.jobs import wall_time, write_clip
+from benchmarks.jobs import speed_cells, wall_time, write_clip
 from benchmarks.measures import covering
+from benchmarks.paths import path_environments
 from facesweep.boxes import from_xywh
 from facesweep.redaction.covering import Cover
 
@@ -63,20 +64,23 @@ def speed() -> None:
     folder = shutil.copytree(DATA / "wider_dev/images", WORK / "wider_dev", copy_function=shutil.copyfile)
     folder.chmod(0o755)
     warm_up = shutil.copyfile(facesweep.sample_photo(), WORK / "warm_up.jpg")
+    paths = path_environments()
 
-    def seconds(source: Path) -> tuple[float, float]:
+    def seconds(source: Path) -> tuple[float, list[float]]:
         originals = list(source.iterdir()) if source.is_dir() else [source]
-        ours = wall_time([*COMMAND, "redact", source, "--output", WORK / f"covered_{source.name}"], 1)
+        ours = [
+            wall_time([*COMMAND, "redact", source, "--output", WORK / f"{name} {source.name}"], 1, environment)
+            for name, environment in paths.items()
+        ]
         theirs = wall_time([deface, source], 1)
         for each in originals:  # it exits with 0 when it cannot read a file
             assert each.with_stem(f"{each.stem}_anonymized").exists(), f"deface wrote no copy of {each}"
-        return ours, theirs
+        return theirs, ours
 
     seconds(warm_up)
     sources = {"wider_dev's photos": folder, f"720p, {_CLIP_SECONDS} s": write_clip(_CLIP_SECONDS, 1280, 720)}
-    timings = ((name, *seconds(source)) for name, source in sources.items())
-    rows = ([name, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}×"] for name, ours, theirs in timings)
-    print_table("Redaction beside deface", ["Input", "Our seconds", "deface's seconds", "Speed"], rows)
+    rows = ([name, *speed_cells(*seconds(source))] for name, source in sources.items())
+    print_table("Redaction beside deface", ["Input", "deface's seconds", *paths], rows)
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """Speed beside the peers on every path that this processor can run, each in a process of its own."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -14,16 +13,14 @@ import numpy as np
 from benchmarks import DATA, ROOT
 from benchmarks.common import ours, print_table
 from benchmarks.datasets import labelled_photos
+from benchmarks.paths import path_environments
 from benchmarks.peers import CLASSIC_PEERS, YUNET_DEFAULT_THRESHOLD, stock_yunet
 from facesweep import opencv
 from facesweep.models.catalogue import stock_cascades
 from facesweep.options import DEFAULT_THRESHOLD
-from facesweep.simd.levels import LEVELS
-from facesweep.simd.target import FEATURES, HAS_NEON
 
 _PASSES = 3
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-_SAME_IN_DETECTING = "avx512-bf16"
 
 
 class Race(NamedTuple):
@@ -70,29 +67,16 @@ def _timings() -> Iterator[tuple[str, float, float]]:
         yield title, *np.min(passes, 0).tolist()
 
 
-def _paths() -> dict[str, dict[str, str]]:
-    """Settings that narrow only our kernels: the peers keep their widest vectors."""
-    paths: dict[str, dict[str, str]] = {"This processor": {}}
-    for name, level in LEVELS.items():
-        if level.features <= FEATURES and name != _SAME_IN_DETECTING:
-            features = ",".join(f"+{feature}" for feature in [*sorted(level.features), *["neon"] * HAS_NEON])
-            paths[name] = {"NUMBA_CPU_NAME": level.cpu, "NUMBA_CPU_FEATURES": features}
-    return paths
-
-
 def main() -> None:
-    """FACESWEEP_PATHS may name some of the paths, with commas."""
-    paths, command = _paths(), [sys.executable, "-m", __name__]
-    names = os.environ.get("FACESWEEP_PATHS", ",".join(paths)).split(",")
+    paths, command = path_environments(), [sys.executable, "-m", __name__]
     columns = [
-        json.loads(subprocess.check_output(command, cwd=ROOT, env=os.environ | _ONE_THREAD | paths[name]))
-        for name in names
+        json.loads(subprocess.check_output(command, cwd=ROOT, env=each | _ONE_THREAD)) for each in paths.values()
     ]
     rows = (
         [row[0][0], f"{min(peer for *_, peer in row):.3g}", *(f"{peer / own:.1f}× ({own:.3g})" for _, own, peer in row)]
         for row in zip(*columns, strict=True)
     )
-    print_table("Speed on one thread, and our ms a photo", ["", "Peer's ms", *names], rows)
+    print_table("Speed on one thread, and our ms a photo", ["", "Peer's ms", *paths], rows)
 
 
 if __name__ == "__main__":
