@@ -84,7 +84,7 @@ def test_random_networks_against_plain_convolutions(random, largest, padding):
     for _ in range(4):
         layers, inputs = [], 4
         for size in (4, 3, 1, 3):
-            outputs = 16 * int(random.integers(1, 5))
+            outputs = 16 * int(random.integers(1, 7))
             weights = random.integers(-largest, largest + 1, (size, size, inputs, outputs), np.int8)
             weights[..., 0], weights[..., 1] = largest, -largest  # what would overflow a sum of 16 bits first
             scales = np.full(outputs, 1 / (largest * weights[..., 0].size ** 0.5), np.float32)

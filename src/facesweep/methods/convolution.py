@@ -7,15 +7,18 @@ the same results.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from facesweep.features.contrast import HIGHEST
 from facesweep.methods.checks import require, require_array, require_summable
 from facesweep.simd import (
+    HAS_AVX512,
+    HAS_DOT_PRODUCT,
     REGISTER_LANES,
     Scratch,
+    Vector,
     add_partial_products,
     completed,
     convert,
@@ -37,13 +40,16 @@ from facesweep.simd import (
 )
 
 CHANNEL_STEP = 16
-_PIXELS = REGISTER_LANES // 2  # with CHANNEL_STEP channels each, their sums fill eight registers
+# A step of channels for these pixels fills eight registers; with AVX-512 four, so that three steps fit at once.
+_PIXELS = min(REGISTER_LANES // 2, 4)
 _SUMS = _PIXELS * CHANNEL_STEP
 _TAP_BYTES, _BLOCK_BYTES = 4 * CHANNEL_STEP, 4 * _SUMS
 _STEP_WORDS = CHANNEL_STEP // 4
 PATCHES_AT_ONCE = 8
 _SIZE, _STRIDE, _CHANNELS, _FIRST_RUN, _FIRST_WEIGHT, _FIRST_CHANNEL = range(6)
 _activations, _addresses, _outputs, _cells = map(Scratch, (np.uint32, np.int64, np.float32, np.int64))
+_Job: TypeAlias = tuple[np.ndarray, int, int, np.ndarray, np.ndarray, np.ndarray]
+"""A layer, its numbers of pixels and of taps, its tables of addresses, its inputs and its outputs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,32 +121,60 @@ class Program(NamedTuple):
 
 
 @inline
-def _convolve(
-    program: Program,
-    layer: np.ndarray,
-    pixels: int,
-    taps: int,
-    tables: np.ndarray,
-    inputs: np.ndarray,
-    outputs: np.ndarray,
-) -> None:
-    starts, targets, tap_offsets = tables[0], tables[1], tables[2]
-    for channel in range(0, layer[_CHANNELS], CHANNEL_STEP):
-        weights = program.weights[layer[_FIRST_WEIGHT] + 4 * taps * channel :]
-        scales = tile(load(program.scales, layer[_FIRST_CHANNEL] + channel, CHANNEL_STEP), _SUMS)
-        biases = tile(load(program.biases, layer[_FIRST_CHANNEL] + channel, CHANNEL_STEP), _SUMS)
-        for pixel in range(0, pixels, _PIXELS):
-            sums, tap, run = splat(np.int32(0), _SUMS), 0, layer[_FIRST_RUN]
-            while tap < taps:
-                partial, end, run = splat(np.int32(0), _SUMS), item(program.run_ends, run), run + 1
-                while tap < end:
-                    words = splat_each(inputs, item(tap_offsets, tap), starts, pixel, _PIXELS, CHANNEL_STEP)
-                    block = tile(load(weights, tap * _TAP_BYTES, _TAP_BYTES), _BLOCK_BYTES)
-                    partial, tap = add_partial_products(partial, reinterpret(words, np.uint8), block), tap + 1
-                sums += completed(partial)
-            values = convert(minimum(convert(sums, np.float32) * scales + biases, HIGHEST), np.int32)
-            values = convert(minimum(maximum(values, 0), 255), np.uint8)
-            scatter(outputs, channel // 4, targets, pixel, _PIXELS, reinterpret(values, np.uint32))
+def _add_tap(partial: Vector, words: Vector, weights: np.ndarray, tap: int) -> Vector:
+    block = tile(load(weights, tap * _TAP_BYTES, _TAP_BYTES), _BLOCK_BYTES)
+    return add_partial_products(partial, reinterpret(words, np.uint8), block)
+
+
+@inline
+def _store_step(program: Program, job: _Job, pixel: int, channel: int, sums: Vector) -> None:
+    layer, _, _, tables, _, outputs = job
+    scales = tile(load(program.scales, layer[_FIRST_CHANNEL] + channel, CHANNEL_STEP), _SUMS)
+    biases = tile(load(program.biases, layer[_FIRST_CHANNEL] + channel, CHANNEL_STEP), _SUMS)
+    values = convert(minimum(convert(sums, np.float32) * scales + biases, HIGHEST), np.int32)
+    values = convert(minimum(maximum(values, 0), 255), np.uint8)
+    scatter(outputs, channel // 4, tables[1], pixel, _PIXELS, reinterpret(values, np.uint32))
+
+
+@inline
+def _convolve_steps(program: Program, job: _Job, channel: int, steps: int) -> int:
+    """Fill one, two or three steps of channels, which share each load of the inputs. Give the channel after them."""
+    layer, pixels, taps, tables, inputs, _ = job
+    starts, tap_offsets = tables[0], tables[2]
+    weights, zero = program.weights[layer[_FIRST_WEIGHT] + 4 * taps * channel :], splat(np.int32(0), _SUMS)
+    for pixel in range(0, pixels, _PIXELS):
+        sums, start, run = (zero, zero, zero), 0, layer[_FIRST_RUN]
+        while True:
+            first, second, third = zero, zero, zero
+            end = taps if HAS_DOT_PRODUCT else item(program.run_ends, run)  # a known lone run compiles to less
+            for tap in range(start, end):
+                words = splat_each(inputs, item(tap_offsets, tap), starts, pixel, _PIXELS, CHANNEL_STEP)
+                first = _add_tap(first, words, weights, tap)
+                second = _add_tap(second, words, weights, taps + tap) if steps > 1 else zero
+                third = _add_tap(third, words, weights, 2 * taps + tap) if steps > 2 else zero
+            sums = sums[0] + completed(first), sums[1] + completed(second), sums[2] + completed(third)
+            if end == taps:
+                break
+            start, run = end, run + 1
+        _store_step(program, job, pixel, channel, sums[0])
+        if steps > 1:
+            _store_step(program, job, pixel, channel + CHANNEL_STEP, sums[1])
+        if steps > 2:
+            _store_step(program, job, pixel, channel + 2 * CHANNEL_STEP, sums[2])
+    return channel + steps * CHANNEL_STEP
+
+
+@inline
+def _convolve(program: Program, job: _Job) -> None:
+    channel, channels = 0, job[0][_CHANNELS]
+    while channel < channels:
+        steps_left = (channels - channel) // CHANNEL_STEP
+        if not HAS_AVX512 or steps_left == 1:
+            channel = _convolve_steps(program, job, channel, 1)
+        elif steps_left % 3:
+            channel = _convolve_steps(program, job, channel, 2)
+        else:
+            channel = _convolve_steps(program, job, channel, 3)
 
 
 @inline
@@ -211,7 +245,7 @@ def run_program(program: Program, patches: np.ndarray, least: float, workspace: 
             for row in range(size):
                 for word in range(size * words):
                     tap_offsets[row * size * words + word] = row * width * words + word
-            _convolve(program, layer, pixels, size * size * words, tables, inputs, outputs)
+            _convolve(program, (layer, pixels, size * size * words, tables, inputs, outputs))
             inputs, height, width, words = outputs, new_height, new_width, new_words
         for pixel in range(pixels):
             if not _apply_head(program, inputs, pixel * words, 0) < least:

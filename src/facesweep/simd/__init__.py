@@ -16,7 +16,7 @@ from facesweep.simd.memory import (
     transpose,
     transpose_wide,
 )
-from facesweep.simd.target import BYTE_LANES, LANES, REGISTER_LANES, SHORT_LANES
+from facesweep.simd.target import BYTE_LANES, HAS_AVX512, HAS_DOT_PRODUCT, LANES, REGISTER_LANES, SHORT_LANES
 from facesweep.simd.vector import (
     Vector,
     bits,
