@@ -84,6 +84,20 @@ def test_rotations(portrait, degrees):
     assert overlaps(found.xyxy, np.array([[67, 67, 173, 173]]))[0, 0] > 0.6
 
 
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_sideways_photo_scores_as_an_upright_one(portrait, quarters):
+    pixels = np.asarray(portrait.resize((128, 128)))
+    upright, turned = (facesweep.detect(np.rot90(pixels, turns), rotations=True) for turns in (0, quarters))
+    assert len(turned) == 1 and turned.scores == pytest.approx(upright.scores, abs=0.005)
+
+
+def test_a_sideways_face_takes_nothing_from_the_upright_ones(portrait):
+    pixels = np.asarray(portrait)
+    both = np.hstack([pixels, np.rot90(pixels)])
+    found = facesweep.detect(both, rotations=True)
+    assert len(found) == 2 and found.scores[found.xyxy[:, 0].argmin()] == facesweep.detect(both).scores[0]
+
+
 def test_bgr_arrays(portrait):
     pixels = np.asarray(portrait)
     assert facesweep.detect(pixels[..., ::-1], bgr=True, threshold=0) == facesweep.detect(pixels, threshold=0)

@@ -1,5 +1,6 @@
 """The pipeline from an image to `Detections`, in steps, so that video can choose which views to scan."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from facesweep.scan.suppression import rank
 from facesweep.simd import kernel
 
 _MOST_SCANNED = 4 * MOST_PIXELS
+_TURNED_PHOTO_FACTOR = 3
 
 
 @kernel
@@ -72,13 +74,32 @@ class Search:
         is_bgr = options.bgr and isinstance(image, np.ndarray)
         return cls(model, options, Pyramid(pixels, is_bgr, threads, model.mean_grey), size)
 
-    def view(self, degrees: float = 0.0, min_size_factor: float = 1.0) -> Objects:
-        """The objects that are turned counter-clockwise by about `degrees`."""
+    def _threshold(self, degrees: float) -> float:
+        return max(self.options.threshold, self.options.turned_threshold) if degrees else self.options.threshold
+
+    def _find(self, degrees: float, min_size_factor: float = 1.0) -> Objects:
         reduction = self.image_size[1] / self.pyramid.height
         min_size, max_size = (size / reduction for size in self.options.size_range(*self.image_size, self.model.sizes))
-        threshold = max(self.options.threshold, self.options.turned_threshold) if degrees else self.options.threshold
-        objects = self.model.find(self.pyramid, (min_size_factor * min_size, max_size), degrees, threshold)
-        return objects.take(self.model.calibration.scores(objects.margins) >= threshold) if degrees else objects
+        return self.model.find(self.pyramid, (min_size_factor * min_size, max_size), degrees, self._threshold(degrees))
+
+    def _sifted(self, objects: Objects, degrees: float) -> Objects:
+        if not degrees:
+            return objects
+        return objects.take(self.model.calibration.scores(objects.margins) >= self._threshold(degrees))
+
+    def view(self, degrees: float = 0.0, min_size_factor: float = 1.0) -> Objects:
+        """The objects that are turned counter-clockwise by about `degrees`."""
+        return self._sifted(self._find(degrees, min_size_factor), degrees)
+
+    def _all_views(self) -> Iterator[Objects]:
+        """If one turned view has far more evidence, the whole photo is turned, and that view is its upright one."""
+        model, prior = self.model, self.model.turned_prior
+        views = [self._find(degrees) for degrees in model.view_angles]
+        evidence = [(view.margins - model.calibration.midpoint).clip(0).sum() for view in views]
+        if max(evidence) > _TURNED_PHOTO_FACTOR * evidence[0] - prior:
+            for index, change in ((0, prior), (int(np.argmax(evidence)), -prior)):
+                views[index] = views[index]._replace(margins=views[index].margins + change)
+        return map(self._sifted, views, model.view_angles)
 
     def detections(self, objects: Objects) -> Detections:
         """Scale to the image, calibrate, clip, filter and sort."""
@@ -105,4 +126,4 @@ class Search:
         """Scan every view that the options ask for."""
         if not self.options.rotations:
             return self.detections(self.view())
-        return self.detections(best_of(map(self.view, self.model.view_angles), self.model.crowding))
+        return self.detections(best_of(self._all_views(), self.model.crowding))

@@ -56,6 +56,8 @@ class Model(ABC):
     kind: ClassVar[str]
     knows_borders: ClassVar[bool] = False
     """Whether it has learned from objects at an image's edge, and needs nothing around a crop."""
+    turned_prior: ClassVar[float] = 0.0
+    """What `find` adds to margins in turned views, where objects are rare and false positives would multiply."""
     window: Window
     calibration: Calibration = Calibration()
     sizes: Sizes = Sizes()

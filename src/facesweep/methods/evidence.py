@@ -12,8 +12,6 @@ _DROPPED = -1e30
 _SIZE_SLACK = 1.5
 SURE_MARGIN = 3.0
 _SIZE_PRIOR = 0.3
-TURNED_PRIOR = -1.0
-"""Turned objects are rare, and their views should not multiply the false positives."""
 _EYES_APART = 0.1
 """In heights of the box. Closer eyes are those of a profile, and their line says little."""
 

@@ -13,7 +13,6 @@ from facesweep.methods.base import FACE_LANDMARKS, Model, SizeRange
 from facesweep.methods.checks import require, require_array, require_summable
 from facesweep.methods.evidence import (
     SURE_MARGIN,
-    TURNED_PRIOR,
     add_evidence,
     conclude,
     likeliest_classes,
@@ -42,6 +41,7 @@ class NetworkCascade(Model):
 
     kind: ClassVar[str] = "networks"
     knows_borders: ClassVar[bool] = True
+    turned_prior: ClassVar[float] = -1.0
     proposer: ProposalNetwork
     refiners: tuple[Network, ...]
     stage_weights: np.ndarray
@@ -100,7 +100,7 @@ class NetworkCascade(Model):
         doubtful = predictions[predictions[:, MARGIN] < SURE_MARGIN]
         looks = refine(self.refiners[-1], pyramid, doubtful, self.window, self.is_symmetric)
         has_eyes, image_side = self.landmarks[:2] == FACE_LANDMARKS[:2], math.sqrt(pyramid.width * pyramid.height)
-        prior = TURNED_PRIOR if degrees else 0.0
+        prior = self.turned_prior if degrees else 0.0
         conclude(predictions, looks, self.stage_weights[-1], self._last_point_order, has_eyes, image_side, prior)
         boxes, margins, best = distinct_objects(predictions[:, BOX], predictions[:, MARGIN], crowding=self.crowding)
         end, likeliest = LANDMARKS + 2 * len(self.landmarks), np.zeros(len(best), np.intp)

@@ -18,11 +18,9 @@ from facesweep.training.sampling.sampler import Sampler
 _PATCHES = 600
 _CELLS = 12
 _RIDGE = 10.0
-_LENIENCE = 0.5
-"""What is added to the estimate, in standard deviations of its error."""
 
 
-def with_gate(model: NetworkCascade, sampler: Sampler, seed: int) -> NetworkCascade:
+def with_gate(model: NetworkCascade, sampler: Sampler, lenience: float, seed: int) -> NetworkCascade:
     """The model with a gate that is fitted on patches of the levels that it scans."""
     proposer, window, random = model.proposer, model.window, np.random.default_rng(seed)
     field = proposer.layers[-1].weights.shape[:3]
@@ -47,5 +45,5 @@ def with_gate(model: NetworkCascade, sampler: Sampler, seed: int) -> NetworkCasc
         scale = max(float(np.abs(weights).max()), 1e-12) / Gate.largest_weight(field)
         integers = np.rint(weights / scale).astype(np.int16)
         errors = margins - scale * (fields @ integers.astype(float))
-    gate = Gate(integers.reshape(field), scale, float(errors.mean() + _LENIENCE * errors.std()))
+    gate = Gate(integers.reshape(field), scale, float(errors.mean() + lenience * errors.std()))
     return replace(model, proposer=replace(proposer, gate=gate))

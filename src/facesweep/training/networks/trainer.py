@@ -71,6 +71,8 @@ class Plan:
     has_angles: bool = False
     """Whether the landmarks tell how an object is turned, and the networks should learn that."""
     views: int = Model.views
+    gate_lenience: float = 0.5
+    """What is added to the gate's estimate, in standard deviations of its error."""
     cached_bytes: int = 2 << 30
 
     def fit(self, run: Run) -> NetworkCascade:
@@ -198,4 +200,4 @@ class _Trainer:
             )
         if self.rounds < plan.rounds:
             log.info(f"Stopped after {self.rounds} of {plan.rounds} rounds: the time budget is spent.")
-        return with_gate(self.model(), self.run.sampler, self.run.seed)
+        return with_gate(self.model(), self.run.sampler, plan.gate_lenience, self.run.seed)

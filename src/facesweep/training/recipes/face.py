@@ -44,6 +44,7 @@ PLAN = Plan(
     hardships=Hardships(covered=0.15, upside_down=0.03),
     has_angles=True,
     views=4,
+    gate_lenience=0.75,
     cached_bytes=5 << 30,
 )
 
