@@ -82,24 +82,26 @@ class Search:
         min_size, max_size = (size / reduction for size in self.options.size_range(*self.image_size, self.model.sizes))
         return self.model.find(self.pyramid, (min_size_factor * min_size, max_size), degrees, self._threshold(degrees))
 
-    def _sifted(self, objects: Objects, degrees: float) -> Objects:
+    def _weighed(self, objects: Objects, degrees: float, upright: float = 0.0) -> Objects:
+        """A view's objects, in a photo that is itself turned by `upright` degrees."""
+        if degrees != upright:
+            objects = objects._replace(margins=objects.margins + self.model.turned_prior)
         if not degrees:
             return objects
         return objects.take(self.model.calibration.scores(objects.margins) >= self._threshold(degrees))
 
     def view(self, degrees: float = 0.0, min_size_factor: float = 1.0) -> Objects:
         """The objects that are turned counter-clockwise by about `degrees`."""
-        return self._sifted(self._find(degrees, min_size_factor), degrees)
+        return self._weighed(self._find(degrees, min_size_factor), degrees)
 
     def _all_views(self) -> Iterator[Objects]:
         """If one turned view has far more evidence, the whole photo is turned, and that view is its upright one."""
-        model, prior = self.model, self.model.turned_prior
-        views = [self._find(degrees) for degrees in model.view_angles]
-        evidence = [(view.margins - model.calibration.midpoint).clip(0).sum() for view in views]
-        if max(evidence) > _TURNED_PHOTO_FACTOR * evidence[0] - prior:
-            for index, change in ((0, prior), (int(np.argmax(evidence)), -prior)):
-                views[index] = views[index]._replace(margins=views[index].margins + change)
-        return map(self._sifted, views, model.view_angles)
+        angles, prior, midpoint = self.model.view_angles, self.model.turned_prior, self.model.calibration.midpoint
+        views = [(self._find(degrees), degrees) for degrees in angles]
+        evidence = [(view.margins + prior * bool(degrees) - midpoint).clip(0).sum() for view, degrees in views]
+        is_turned = max(evidence) > _TURNED_PHOTO_FACTOR * evidence[0] - prior
+        upright = angles[np.argmax(evidence)] if is_turned else 0.0
+        return (self._weighed(view, degrees, upright) for view, degrees in views)
 
     def detections(self, objects: Objects) -> Detections:
         """Scale to the image, calibrate, clip, filter and sort."""

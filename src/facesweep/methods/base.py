@@ -57,7 +57,7 @@ class Model(ABC):
     knows_borders: ClassVar[bool] = False
     """Whether it has learned from objects at an image's edge, and needs nothing around a crop."""
     turned_prior: ClassVar[float] = 0.0
-    """What `find` adds to margins in turned views, where objects are rare and false positives would multiply."""
+    """What a search adds to margins in turned views, where objects are rare and false positives would multiply."""
     window: Window
     calibration: Calibration = Calibration()
     sizes: Sizes = Sizes()

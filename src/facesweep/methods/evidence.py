@@ -96,7 +96,6 @@ def conclude(
     point_order: np.ndarray,
     has_eyes: bool,
     image_side: float,
-    prior: float,
 ) -> None:
     """There is a second look, of this weight, for each prediction that is not sure. Its landmarks are in that order."""
     looked = 0
@@ -107,5 +106,5 @@ def conclude(
             row[MARGIN], looked = row[MARGIN] + weight * second_looks[looked, MARGIN], looked + 1
         else:
             row[MARGIN] *= 1 + 1.5 * weight  # about what the look would have added
-        row[MARGIN] += prior + _size_prior(row[BOTTOM] - row[TOP], image_side)
+        row[MARGIN] += _size_prior(row[BOTTOM] - row[TOP], image_side)
         row[ANGLE] = _angle_of(row, has_eyes)

@@ -100,8 +100,7 @@ class NetworkCascade(Model):
         doubtful = predictions[predictions[:, MARGIN] < SURE_MARGIN]
         looks = refine(self.refiners[-1], pyramid, doubtful, self.window, self.is_symmetric)
         has_eyes, image_side = self.landmarks[:2] == FACE_LANDMARKS[:2], math.sqrt(pyramid.width * pyramid.height)
-        prior = self.turned_prior if degrees else 0.0
-        conclude(predictions, looks, self.stage_weights[-1], self._last_point_order, has_eyes, image_side, prior)
+        conclude(predictions, looks, self.stage_weights[-1], self._last_point_order, has_eyes, image_side)
         boxes, margins, best = distinct_objects(predictions[:, BOX], predictions[:, MARGIN], crowding=self.crowding)
         end, likeliest = LANDMARKS + 2 * len(self.landmarks), np.zeros(len(best), np.intp)
         if self.classes:
