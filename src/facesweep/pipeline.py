@@ -117,7 +117,7 @@ class Search:
         kept = kept[: _clip_and_rank(boxes, scores, width, height, float(self.options.threshold), kept)]
         return Detections(
             boxes.take(kept, 0),
-            scores[kept],
+            scores.take(kept),
             self.image_size,
             angles=objects.angles[kept] if self.options.rotations else None,
             landmarks=landmarks.take(kept, 0) if self.model.landmark_names else None,

@@ -14,11 +14,11 @@ from facesweep.simd import (
     kernel,
     lane_numbers,
     load,
+    load_triples,
     maximum,
     minimum,
     reinterpret,
     select,
-    spaced,
     store,
     without_every,
 )
@@ -26,7 +26,6 @@ from facesweep.threads import map_threads, spans
 
 OUTSIDE = 0xFF00_0000
 """The fourth byte of a patch's pixel is set where that lies beyond the image."""
-_COLOUR_LANES = 3 * LANES
 _addresses, _band = Scratch(np.int32), Scratch(np.uint32)
 
 
@@ -69,7 +68,7 @@ def _copy(source: np.ndarray, octave: np.ndarray, left: int, top: int, patch: np
             if channels == 1:
                 colours = convert(load(source, start + left + x, LANES), np.uint32) * 0x10101
             else:
-                colours = reinterpret(spaced(load(source, start + 3 * (left + x), _COLOUR_LANES), 4), np.uint32)
+                colours = reinterpret(load_triples(source, start + 3 * (left + x), LANES), np.uint32)
             store(row, x, colours & 0xFFFFFF | mark)
         for count in range(width - (end - first)):
             x = count if count < first else count + end - first

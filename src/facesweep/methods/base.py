@@ -17,12 +17,21 @@ from facesweep.scan.rotations import find_in_view
 from facesweep.scan.scanning import scan
 from facesweep.scan.suppression import Crowding, distinct_objects
 from facesweep.scan.window import Window
+from facesweep.simd import kernel
 
 SizeRange: TypeAlias = tuple[float, float]
 LOWEST_MARGIN = -1e30
 """A threshold that every window passes."""
 FACE_LANDMARKS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 """Left is the picture's left, for an upright face."""
+
+
+@kernel
+def _squash(values: np.ndarray, midpoint: float, slope: float) -> None:
+    """Unlike the logistic curve, this one never rounds to 0 or 1, so scores keep the margins' order."""
+    for index in range(len(values)):
+        excess = (values[index] - midpoint) * slope / 2
+        values[index] = 0.5 + 0.5 * excess / np.sqrt(1 + excess * excess)
 
 
 @dataclass(frozen=True)
@@ -44,9 +53,9 @@ class Calibration:
         )
 
     def scores(self, margins: np.ndarray) -> np.ndarray:
-        # Unlike the logistic curve, this one never rounds to 0 or 1, so scores keep the margins' order.
-        excess = (margins - self.midpoint) * self.slope / 2
-        return 0.5 + 0.5 * excess / np.sqrt(1 + excess * excess)
+        scores = np.array(margins, np.float64)
+        _squash(scores, float(self.midpoint), float(self.slope))
+        return scores
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

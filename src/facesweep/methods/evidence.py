@@ -10,7 +10,7 @@ _EARLIER_CLASS_WEIGHT = 0.5
 _CLASS_DOUBT_WEIGHT = 2.0
 _DROPPED = -1e30
 _SIZE_SLACK = 1.5
-SURE_MARGIN = 3.0
+_SURE_MARGIN = 3.0
 _SIZE_PRIOR = 0.3
 _EYES_APART = 0.1
 """In heights of the box. Closer eyes are those of a profile, and their line says little."""
@@ -53,9 +53,14 @@ def add_evidence(
 
 
 def survivors(predictions: np.ndarray, crowding: Crowding, least: float) -> np.ndarray:
-    """The best prediction for each object, if its margin is above `least`. Corrected boxes come closer together."""
+    """Each object's best prediction, best first, if its margin is above `least`. Corrected boxes lie closer."""
     kept = np.empty_like(predictions)
     return kept[: _sift(predictions, crowding.overlap + 0.2, BEST_ONLY, least, room_for(len(predictions)), kept)]
+
+
+def doubtful(predictions: np.ndarray) -> np.ndarray:
+    """Those of the `survivors` that are worth a second look. They are the last."""
+    return predictions[sum(margin >= _SURE_MARGIN for margin in predictions[:, MARGIN].tolist()) :]
 
 
 def likeliest_classes(logits: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,13 +102,13 @@ def conclude(
     has_eyes: bool,
     image_side: float,
 ) -> None:
-    """There is a second look, of this weight, for each prediction that is not sure. Its landmarks are in that order."""
-    looked = 0
+    """There is a second look, of this weight, for each of the `doubtful`. Its landmarks are in that order."""
+    sure = len(predictions) - len(second_looks)
     for index in range(len(predictions)):
         row = predictions[index]
-        if row[MARGIN] < SURE_MARGIN:
-            _take_mean(row, second_looks[looked], point_order)
-            row[MARGIN], looked = row[MARGIN] + weight * second_looks[looked, MARGIN], looked + 1
+        if index >= sure:
+            _take_mean(row, second_looks[index - sure], point_order)
+            row[MARGIN] += weight * second_looks[index - sure, MARGIN]
         else:
             row[MARGIN] *= 1 + 1.5 * weight  # about what the look would have added
         row[MARGIN] += _size_prior(row[BOTTOM] - row[TOP], image_side)

@@ -11,14 +11,7 @@ import numpy as np
 from facesweep.boxes import around, centres_of, sizes_of
 from facesweep.methods.base import FACE_LANDMARKS, Model, SizeRange
 from facesweep.methods.checks import require, require_array, require_summable
-from facesweep.methods.evidence import (
-    SURE_MARGIN,
-    add_evidence,
-    conclude,
-    likeliest_classes,
-    peaks_of,
-    survivors,
-)
+from facesweep.methods.evidence import add_evidence, conclude, doubtful, likeliest_classes, peaks_of, survivors
 from facesweep.methods.network import Network, refine
 from facesweep.methods.prediction import ANGLE, BOX, CELL, LANDMARKS, MARGIN
 from facesweep.methods.proposals import ProposalNetwork, scan_levels
@@ -97,16 +90,16 @@ class NetworkCascade(Model):
         self, pyramid: Pyramid, sizes: SizeRange, degrees: float = 0.0, threshold: float = DEFAULT_THRESHOLD
     ) -> Objects:
         predictions = self._candidates(pyramid, sizes, degrees, threshold)
-        doubtful = predictions[predictions[:, MARGIN] < SURE_MARGIN]
-        looks = refine(self.refiners[-1], pyramid, doubtful, self.window, self.is_symmetric)
+        looks = refine(self.refiners[-1], pyramid, doubtful(predictions), self.window, self.is_symmetric)
         has_eyes, image_side = self.landmarks[:2] == FACE_LANDMARKS[:2], math.sqrt(pyramid.width * pyramid.height)
         conclude(predictions, looks, self.stage_weights[-1], self._last_point_order, has_eyes, image_side)
         boxes, margins, best = distinct_objects(predictions[:, BOX], predictions[:, MARGIN], crowding=self.crowding)
-        end, likeliest = LANDMARKS + 2 * len(self.landmarks), np.zeros(len(best), np.intp)
+        kept, end = predictions.take(best, 0), LANDMARKS + 2 * len(self.landmarks)
+        likeliest = np.zeros(len(kept), np.intp)
         if self.classes:
-            likeliest, margins = likeliest_classes(predictions[best, end:], margins)
-        points = predictions[best, LANDMARKS:end].reshape(len(best), len(self.landmarks), 2)
-        return Objects(boxes, margins, predictions[best, ANGLE], points, likeliest)
+            likeliest, margins = likeliest_classes(kept[:, end:], margins)
+        points = kept[:, LANDMARKS:end].reshape(len(kept), len(self.landmarks), 2)
+        return Objects(boxes, margins, kept[:, ANGLE], points, likeliest)
 
     def crop_margins(self, crops: Sequence[tuple[Pyramid, np.ndarray]]) -> np.ndarray:
         margins = np.zeros((len(crops), 2))

@@ -4,12 +4,13 @@ from facesweep.simd.buffers import Scratch, padded_copy, padded_empty, read_only
 from facesweep.simd.bytewise import add_partial_products, average, completed, look_up, order_for_long_runs, run_ends
 from facesweep.simd.compiler import inline, kernel, subroutine
 from facesweep.simd.floats import FLOATS_PER_WORD, add_float_products
-from facesweep.simd.lanes import every, last_lane, running_sum, spaced, tile, triples, without_every
+from facesweep.simd.lanes import every, last_lane, running_sum, tile, triples, without_every
 from facesweep.simd.memory import (
     WIDE_RUN_BYTES,
     gather,
     item,
     load,
+    load_triples,
     scatter,
     splat_each,
     store,

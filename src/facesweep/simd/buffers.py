@@ -47,5 +47,5 @@ class Scratch(threading.local):
 def read_only(array: np.ndarray) -> np.ndarray:
     """A contiguous view that cannot be written, so that a kernel is compiled for one kind of array and not two."""
     view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

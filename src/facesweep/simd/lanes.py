@@ -39,15 +39,6 @@ def without_every(typing: Any, vector: Any, step: Any) -> Any:
 
 
 @instruction
-def spaced(typing: Any, vector: Any, step: Any) -> Any:
-    """Undo `without_every`. Each new lane repeats the one before it."""
-    run = step.literal_value - 1
-    return _picking(
-        [first + min(lane, run - 1) for first in range(0, vector.count, run) for lane in range(run + 1)], vector, step
-    )
-
-
-@instruction
 def last_lane(typing: Any, vector: Any) -> Any:
     last = INT32(vector.count - 1)
     return vector.lane(vector), lambda context, builder, _, values: builder.extract_element(values[0], last)

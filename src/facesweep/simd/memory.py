@@ -63,6 +63,21 @@ def load(typing: Any, array: Any, index: Any, count: Any) -> Any:
 
 
 @instruction
+def load_triples(typing: Any, array: Any, index: Any, count: Any) -> Any:
+    """`count` runs of three elements, such as RGB pixels, each in four lanes of which the last repeats the third."""
+    runs = count.literal_value
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # Two overlapping halves, as LLVM moves single bytes where a length is no power of two.
+        start, half = _address(context, builder, array, *values[:2]), VectorType(array.dtype, 2 * runs)
+        halves = (_read(builder, builder.gep(start, [INT64(at)]), context.get_value_type(half)) for at in (0, runs))
+        order = (lane // 4 * 3 + min(lane % 4, 2) + runs * (lane >= half.count) for lane in range(4 * runs))
+        return shuffle(builder, next(halves), next(halves), order)
+
+    return VectorType(array.dtype, 4 * runs)(array, types.int64, count), emit
+
+
+@instruction
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         _write(builder, _address(context, builder, array, *values[:2]), values[2])
