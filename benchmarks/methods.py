@@ -56,7 +56,7 @@ def eigenface_normalisations():
     print_table(
         "The first eigenface",
         ["Normalisation", "CMU+MIT AP at 0.3"],
-        map(row, NORMALISATIONS, (0.97, model.threshold, model.threshold)),
+        map(row, NORMALISATIONS, (0.97, model.threshold, model.threshold), strict=True),
     )
 
 

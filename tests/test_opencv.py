@@ -143,7 +143,7 @@ def test_group_rectangles(random):
         rectangles = (seeds[random.integers(8, size=60)] + random.integers(-3, 4, (60, 4))).tolist()
         eps = random.choice([0.1, 0.2, 0.5])
         pair = opencv.groupRectangles(rectangles, threshold, eps), cv2.groupRectangles(rectangles, threshold, eps)
-        assert all(map(np.array_equal, *pair))
+        assert all(map(np.array_equal, *pair, strict=True))
     assert opencv.groupRectangles([], 1) == ((), ())
 
 

@@ -51,6 +51,6 @@ def test_a_system_without_cgroups_has_no_quota(tmp_path):
 
 @pytest.mark.parametrize(("quota", "count"), [(0.2, 1), (2.5, 3), (100, 8), (math.inf, 8)])
 def test_the_quota_limits_only_the_default(monkeypatch, quota, count):
-    monkeypatch.setattr(threads.os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr(threads.os, "process_cpu_count", lambda: 8)
     monkeypatch.setattr(threads, "cpu_quota", lambda: quota)
     assert (thread_count(None), thread_count(5)) == (count, 5)

@@ -118,7 +118,7 @@ def test_collages_do_not_depend_on_what_is_cached(random):
     full, none = PixelCache(), PixelCache(budget=0)
     list(map(full, photos))
     first, second = ([photo.source for photo in with_collages(photos, cache)] for cache in (full, none))
-    assert len(first) == len(second) == 2 and all(map(np.array_equal, first, second))
+    assert len(first) == len(second) == 2 and all(map(np.array_equal, first, second, strict=True))
 
 
 def test_problems_are_reported_before_the_work(run):

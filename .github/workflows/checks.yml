@@ -20,7 +20,10 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: |
+            3.15
+            3.14
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 
   platforms:
@@ -31,17 +34,15 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-24.04, python: "3.11", oldest: true }
-          - { os: ubuntu-24.04, python: "3.14" }
-          - { os: ubuntu-24.04-arm, python: "3.13" }
-          - { os: macos-15, python: "3.13" }
+          - { os: ubuntu-24.04, python: "3.14", oldest: true }
+          - { os: ubuntu-24.04, python: "3.15" }
+          - { os: ubuntu-24.04-arm, python: "3.15" }
+          - { os: macos-15, python: "3.15" }
           # The command's tests use POSIX file names.
-          - { os: windows-2025, python: "3.13", options: --ignore tests/test_command.py }
+          - { os: windows-2025, python: "3.15", options: --ignore tests/test_command.py }
     defaults:
       run:
         shell: bash
-    env:
-      PYTHONUTF8: "1"
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6

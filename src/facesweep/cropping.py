@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -14,7 +14,7 @@ from facesweep.errors import ModelError
 from facesweep.io.appearance import callers_picture
 from facesweep.io.images import MOST_PIXELS, ImageSource
 
-CropSize: TypeAlias = int | tuple[int, int]
+type CropSize = int | tuple[int, int]
 
 _TEMPLATE_SIDE = 112
 # ArcFace's eyes, nose and mouth corners as x + iy. In its coordinates pixel (0, 0) has its centre at 0, not at 0.5.

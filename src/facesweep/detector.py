@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -107,13 +107,11 @@ class Detector:
             array([ True])
         """
         source = (self.model.as_crop(read_pixels(crop), bgr and isinstance(crop, np.ndarray)) for crop in crops)
-        margins = [np.empty(0)]
-        while batch := list(itertools.islice(source, 256)):
-            margins.append(self.model.crop_margins(batch))
+        margins = [np.empty(0), *map(self.model.crop_margins, itertools.batched(source, 256, strict=False))]
         calibration = replace(self.model.calibration, midpoint=self.model.calibration.crop_midpoint)
         return calibration.scores(np.maximum(np.concatenate(margins), LOWEST_MARGIN))
 
-    def with_scale_step(self, scale_step: float | None) -> "Detector":
+    def with_scale_step(self, scale_step: float | None) -> Detector:
         """The same detector with another ratio between the sizes that it scans.
 
         Args:
@@ -156,7 +154,7 @@ class Detector:
         return _unpickle, (self._pickled_model, self.name)
 
 
-ModelSource: TypeAlias = str | os.PathLike[str] | Detector
+type ModelSource = str | os.PathLike[str] | Detector
 
 
 @lru_cache(8)

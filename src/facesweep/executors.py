@@ -5,17 +5,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 from facesweep.errors import FacesweepError
 from facesweep.memory import within_budget
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 _ITEMS_PER_REMOTE_TASK = 12
 
 
-def attempt(function: Callable[[Item], Outcome], item: Item) -> Outcome | FacesweepError:
+def attempt[Item, Outcome](function: Callable[[Item], Outcome], item: Item) -> Outcome | FacesweepError:
     def task() -> Outcome | FacesweepError:
         try:
             return function(item)
@@ -26,11 +24,15 @@ def attempt(function: Callable[[Item], Outcome], item: Item) -> Outcome | Facesw
     return within_budget(task)
 
 
-def _attempt_all(function: Callable[[Item], Outcome], items: list[Item]) -> list[Outcome | FacesweepError]:
+def _attempt_all[Item, Outcome](
+    function: Callable[[Item], Outcome], items: list[Item]
+) -> list[Outcome | FacesweepError]:
     return [attempt(function, item) for item in items]
 
 
-def _alone(executor: Executor, function: Callable[[Item], Outcome], item: Item) -> Outcome | FacesweepError:
+def _alone[Item, Outcome](
+    executor: Executor, function: Callable[[Item], Outcome], item: Item
+) -> Outcome | FacesweepError:
     future = executor.submit(attempt, function, item)
     try:
         return future.result()
@@ -38,7 +40,7 @@ def _alone(executor: Executor, function: Callable[[Item], Outcome], item: Item) 
         return FacesweepError("its worker process ended, either for lack of memory or by a crash")
 
 
-def in_order(
+def in_order[Item, Outcome](
     function: Callable[[Item], Outcome],
     items: Iterable[Item],
     workers: int,

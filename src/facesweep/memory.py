@@ -2,9 +2,8 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-Outcome = TypeVar("Outcome")
 _PIXELS_PER_SHARE, _SHARES = 16_000_000, 16
 _UNCOUNTED_PIXELS = 32_000_000
 
@@ -38,7 +37,7 @@ def use_budget(budget: Budget) -> None:
     _budget = budget
 
 
-def within_budget(task: Callable[[], Outcome]) -> Outcome:
+def within_budget[Outcome](task: Callable[[], Outcome]) -> Outcome:
     """Run a task, which holds what it reserves until it ends."""
     _task.shares = 0
     try:

@@ -4,17 +4,17 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from facesweep.errors import ModelError
 from facesweep.threads import usable_cores
 
-Size: TypeAlias = float | str
+type Size = float | str
 """An object's height: in pixels, or as a percentage of the image's shorter side, such as "5%"."""
-Style: TypeAlias = Literal["solid", "pixelate", "blur"]
+type Style = Literal["solid", "pixelate", "blur"]
 """How redaction covers a face."""
 
-STYLES = get_args(Style)
+STYLES = get_args(Style.__value__)
 DEFAULT_MIN_SIZE = 24
 SMALLEST_MIN_SIZE = 4
 DEFAULT_THRESHOLD = 0.5

@@ -8,10 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 def _lines(path: Path) -> list[str]:
@@ -54,8 +50,7 @@ def cpu_quota(process: Path = Path("/proc/self")) -> float:
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return math.ceil(min(cores, cpu_quota()))
+    return math.ceil(min(os.process_cpu_count() or 1, cpu_quota()))
 
 
 @cache
@@ -64,7 +59,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(32, usable_cores()), "facesweep")
 
 
-def map_threads(function: Callable[[Job], Result], jobs: Sequence[Job], threads: int) -> list[Result]:
+def map_threads[Job, Result](function: Callable[[Job], Result], jobs: Sequence[Job], threads: int) -> list[Result]:
     """`function` of each job, in order. The calling thread works too, so nested calls cannot deadlock."""
     if threads == 1 or len(jobs) < 2:
         return [function(job) for job in jobs]

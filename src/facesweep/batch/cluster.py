@@ -81,7 +81,7 @@ class _Cluster(Executor):
                 raise BrokenExecutor from None
             except ImportError as error:
                 raise FacesweepError(str(error)) from None
-            except (CancelledError, OSError):
+            except CancelledError, OSError:
                 raise self._lost() from None
 
 

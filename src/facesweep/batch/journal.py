@@ -42,7 +42,7 @@ def _named_lines(results: Path) -> Iterator[tuple[str, bytes]]:
                 continue
             try:
                 name = os.fspath(json.loads(line)["image"])
-            except (ValueError, LookupError, TypeError, RecursionError):
+            except ValueError, LookupError, TypeError, RecursionError:
                 is_one_unended_line = line.splitlines() == [line]
                 if is_one_unended_line and _RECORD_START.startswith(line[: len(_RECORD_START)]):
                     return

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from facesweep.errors import FacesweepError
-from facesweep.executors import Item, Outcome, attempt, in_order
+from facesweep.executors import attempt, in_order
 from facesweep.io.writing import discard_drafts
 from facesweep.memory import Budget, use_budget
 
@@ -62,7 +62,7 @@ class _Processes(Executor):
         context = multiprocessing.get_context("fork" if may_fork else "spawn")
         return ProcessPoolExecutor(self._workers, context, _start_worker, (self._function, Budget(context)))
 
-    def submit(self, function: Callable[..., Outcome], /, *args: Any, **keywords: Any) -> Future[Outcome]:
+    def submit[Outcome](self, function: Callable[..., Outcome], /, *args: Any, **keywords: Any) -> Future[Outcome]:
         try:
             return self._pool.submit(function, *args, **keywords)
         except BrokenExecutor:
@@ -74,7 +74,7 @@ class _Processes(Executor):
         self._pool.shutdown(wait, cancel_futures=cancel_futures)
 
 
-def _on_processes(
+def _on_processes[Item, Outcome](
     function: Callable[[Item], Outcome], items: Iterator[Item], workers: int
 ) -> Iterator[tuple[Item, Outcome | FacesweepError]]:
     """Threads do the first items, as they start at once. On small photos they wait for the GIL, so processes go on."""
@@ -84,7 +84,7 @@ def _on_processes(
             yield from in_order(_work, itertools.chain([following], items), workers, pool, most_per_task=_MOST_PER_TASK)
 
 
-def each_file(
+def each_file[Item, Outcome](
     function: Callable[..., Outcome],
     items: Iterable[Item],
     workers: int,

@@ -36,7 +36,7 @@ def command(paths: tuple[str, ...], model: str, layout: str) -> None:
     if layout == "csv":
         table.writerow(["image", "score"])
 
-    def read(batch: list["Input"], names: list[str]) -> Iterator["np.ndarray"]:
+    def read(batch: tuple[Input, ...], names: list[str]) -> Iterator[np.ndarray]:
         """One at a time, as any of them may be huge."""
         for source in batch:
             try:
@@ -45,7 +45,7 @@ def command(paths: tuple[str, ...], model: str, layout: str) -> None:
             except FacesweepError as error:
                 progress.fail(error)
 
-    while batch := list(itertools.islice(sources, 64)):
+    for batch in itertools.batched(sources, 64, strict=False):
         names: list[str] = []
         scores = detector.classify(read(batch, names)).round(6).tolist()
         for name, score in zip(names, scores, strict=True):

@@ -61,7 +61,7 @@ def crop_files(
     crop_thumbnail: bool,
     crop_format: str | None,
     crop_quality: int | None,
-) -> "CropFiles | None":
+) -> CropFiles | None:
     from facesweep.batch.crops import CropFiles
     from facesweep.cropping import Framing
 

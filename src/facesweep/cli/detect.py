@@ -26,16 +26,16 @@ if TYPE_CHECKING:
 
 
 def _records(
-    job: "DetectionJob",
-    sources: Iterable["Input"],
+    job: DetectionJob,
+    sources: Iterable[Input],
     workers: int,
     executor: Executor | None,
     progress: Progress,
-    journal: "Journal | None",
-) -> Generator[Record, None, None]:
+    journal: Journal | None,
+) -> Generator[Record]:
     from facesweep.batch.workers import each_file
 
-    def end(source: "Input", outcome: int | FacesweepError, has_objects: bool = False) -> None:
+    def end(source: Input, outcome: int | FacesweepError, has_objects: bool = False) -> None:
         if isinstance(outcome, FacesweepError):
             progress.fail(outcome)
         elif job.crops and not has_objects:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from facesweep.redaction.paperwork import Paperwork
 
 
-def _once_each(files: "Iterable[Input]") -> "Iterator[Input]":
+def _once_each(files: Iterable[Input]) -> Iterator[Input]:
     """A file may be named, and be in a named folder too."""
     seen: set[str] = set()
     for file in files:
@@ -41,7 +41,7 @@ def _once_each(files: "Iterable[Input]") -> "Iterator[Input]":
             yield file
 
 
-def _run(job: "RedactionJob", files: "Iterable[Input]", threads: int, progress: Progress, paper: "Paperwork") -> str:
+def _run(job: RedactionJob, files: Iterable[Input], threads: int, progress: Progress, paper: Paperwork) -> str:
     """Do the job, and give its summary."""
     from facesweep.batch.workers import each_file
 

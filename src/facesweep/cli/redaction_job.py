@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Redacted(NamedTuple):
     was_finished: bool
     plan: Plan | None = None
-    review: "Review | None" = None
+    review: Review | None = None
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class RedactionJob:
     outputs: Outputs
     output: Path
     into_folder: bool
-    boxes: "BoxesFile | None"
-    keep: "tuple[KeepChoice, ...]"
+    boxes: BoxesFile | None
+    keep: tuple[KeepChoice, ...]
     saves_boxes: bool
     reviews: bool
 

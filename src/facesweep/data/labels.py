@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -26,7 +25,7 @@ from facesweep.io.text import listed
 
 log = logging.getLogger(__name__)
 ALL_SPLITS = "all"
-Folder: TypeAlias = str | os.PathLike[str] | None
+type Folder = str | os.PathLike[str] | None
 
 
 @dataclass
@@ -74,7 +73,7 @@ class Labels:
             )
 
 
-LabelSource: TypeAlias = str | os.PathLike[str] | Labels
+type LabelSource = str | os.PathLike[str] | Labels
 
 
 class LabelledSet:

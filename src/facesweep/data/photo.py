@@ -42,11 +42,11 @@ class Photo:
     is_crowd: np.ndarray | None = None
     image_id: int | str | None = None
 
-    def _with_boxes(self, kept: np.ndarray) -> "Photo":
+    def _with_boxes(self, kept: np.ndarray) -> Photo:
         landmarks, classes = _taken(self.landmarks, kept), _taken(self.classes, kept)
         return replace(self, boxes=self.boxes[kept], landmarks=landmarks, classes=classes)
 
-    def keeping(self, kept: np.ndarray) -> "Photo":
+    def keeping(self, kept: np.ndarray) -> Photo:
         """The same photo with only the boxes that a mask keeps. The others become ignored regions, for all classes."""
 
         def extended(column: np.ndarray | None, value: object) -> np.ndarray | None:
@@ -59,7 +59,7 @@ class Photo:
             is_crowd=extended(self.is_crowd, False),
         )
 
-    def with_classes(self, renamed: Mapping[str, str | None]) -> "Photo":
+    def with_classes(self, renamed: Mapping[str, str | None]) -> Photo:
         """The same photo with its classes renamed. Those that get no name become background."""
 
         def new_names(names: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ class Photo:
         is_crowd = _taken(self.is_crowd, kept)
         return replace(photo, ignored=self.ignored[kept], ignored_classes=classes[kept], is_crowd=is_crowd)
 
-    def of_class(self, name: str) -> "Photo":
+    def of_class(self, name: str) -> Photo:
         return self.with_classes({name: name})
 
 

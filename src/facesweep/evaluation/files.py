@@ -63,7 +63,7 @@ def _read_lines(path: Path, text: str, photos: Sequence[Photo]) -> dict[int, lis
             if best[0] in rows:
                 raise ValueError(f"'{record['image']}' has an earlier line too")
             rows[best[0]] = list(map(_row, record["detections"]))
-        except (json.JSONDecodeError, RecursionError):
+        except json.JSONDecodeError, RecursionError:
             raise DataError(f"{path}, line {line_number}: expected a JSON object on each line") from None
         except (ValueError, TypeError, LookupError) as error:
             raise DataError(f"{path}, line {line_number}: {_cause(error)}") from None

@@ -20,7 +20,7 @@ class Scored(NamedTuple):
     classes: np.ndarray | None = None
     """Without them, the labels' classes are not told apart."""
 
-    def take(self, chosen: np.ndarray) -> "Scored":
+    def take(self, chosen: np.ndarray) -> Scored:
         return Scored(self.boxes[chosen], self.scores[chosen], None if self.classes is None else self.classes[chosen])
 
 
@@ -33,7 +33,7 @@ class Matches(NamedTuple):
     false_positives: Scored
     false_positive_photos: np.ndarray
 
-    def of_class(self, name: str) -> "Matches":
+    def of_class(self, name: str) -> Matches:
         def part(things: Scored, photos: np.ndarray) -> tuple[Scored, np.ndarray]:
             chosen = np.asarray(things.classes) == name
             return things._replace(classes=None).take(chosen), photos[chosen]

@@ -79,7 +79,7 @@ class Evaluation:
         return ranked_curve(scores[np.isfinite(scores)], self.matches.false_positives.scores)
 
     @cached_property
-    def classes(self) -> dict[str, "Evaluation"]:
+    def classes(self) -> dict[str, Evaluation]:
         """The evaluation of each class by its name, if there are several."""
         columns = self.matches.objects.classes, self.matches.false_positives.classes
         return {

@@ -46,4 +46,6 @@ def figure_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
 def as_table(evaluations: Sequence[Evaluation]) -> str:
     rows = figure_rows(evaluations)
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([title.ljust(first), *map(str.rjust, cells, widths)]) for title, *cells in rows)
+    return "\n".join(
+        "  ".join([title.ljust(first), *map(str.rjust, cells, widths, strict=True)]) for title, *cells in rows
+    )

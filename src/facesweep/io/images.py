@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -16,7 +16,7 @@ from facesweep.io.jpeg import decode_unended
 from facesweep.memory import reserve
 from facesweep.threads import spans
 
-ImageSource: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes | bytearray | memoryview | Image.Image | np.ndarray
+type ImageSource = str | os.PathLike[str] | IO[bytes] | bytes | bytearray | memoryview | Image.Image | np.ndarray
 
 MOST_PIXELS = 250_000_000
 _MOST_COPIED_WHOLE, _STRIP_PIXELS = 8_000_000, 1 << 17

@@ -7,11 +7,11 @@ import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, TypeAlias
+from typing import Any, NamedTuple, TextIO
 
 from facesweep.io.text import as_csv_path, as_csv_text, printable
 
-Record: TypeAlias = dict[str, Any]
+type Record = dict[str, Any]
 """A JSON line: "image", a video's "frame" and "time", and what `Detections.to_dict` gives, with any "crop"."""
 _BOX = ("x", "y", "width", "height")
 _CELL_WIDTH, _POINT_WIDTH = 7, 11
@@ -54,7 +54,7 @@ def write_table(records: Iterable[Record], schema: Schema, file: TextIO) -> None
         nonlocal crop_width
         crop_width = max(crop_width, len(crop := printable(crop)))
         crops = ["", crop.ljust(crop_width)] * schema.has_crops
-        print(*map(str.rjust, cells, widths), *crops, "", printable(image), file=file)
+        print(*map(str.rjust, cells, widths, strict=True), *crops, "", printable(image), file=file)
 
     for number, record in enumerate(records):
         if not number:

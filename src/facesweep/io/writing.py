@@ -24,7 +24,7 @@ _drafts: set[Path] = set()
 def is_same_file(first: str | os.PathLike[str], second: str | os.PathLike[str]) -> bool:
     try:
         return Path(first).samefile(second)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 
@@ -68,7 +68,7 @@ class Output:
     def _naming_errors(self) -> Iterator[None]:
         try:
             yield
-        except (FacesweepError, BrokenPipeError):
+        except FacesweepError, BrokenPipeError:
             raise
         except OSError as error:
             raise OutputError(f"{self.path}: it cannot be written ({error.strerror or error})") from None

@@ -8,9 +8,9 @@ import numpy as np
 from facesweep.simd import inline, item, kernel
 from facesweep.threads import map_threads, spans
 
-Criterion = Literal["error", "gini", "exponential"]
+type Criterion = Literal["error", "gini", "exponential"]
 """What a split lowers: the weighted error, the weighted Gini impurity, or real AdaBoost's loss."""
-CRITERIA = get_args(Criterion)
+CRITERIA = get_args(Criterion.__value__)
 _ERROR, _GINI = CRITERIA.index("error"), CRITERIA.index("gini")
 
 

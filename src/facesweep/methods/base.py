@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from facesweep.scan.suppression import Crowding, distinct_objects
 from facesweep.scan.window import Window
 from facesweep.simd import kernel
 
-SizeRange: TypeAlias = tuple[float, float]
+type SizeRange = tuple[float, float]
 LOWEST_MARGIN = -1e30
 """A threshold that every window passes."""
 FACE_LANDMARKS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
@@ -144,7 +144,7 @@ class WindowModel(Model):
     def margins(self, patches: np.ndarray) -> np.ndarray:
         """What `scan` gives for grey patches of the window's size; minus infinity for those that it drops."""
 
-    def lenient(self) -> "WindowModel":
+    def lenient(self) -> WindowModel:
         """The same model, but giving every window a margin, where its kind allows that."""
         return self
 

@@ -160,7 +160,7 @@ class Cascade(WindowModel):
     def scan(self, pixels: np.ndarray) -> np.ndarray:
         return self.scan_stack(Stack(pixels.reshape(-1), [pixels.shape]))[0]
 
-    def lenient(self) -> "Cascade":
+    def lenient(self) -> Cascade:
         if not self.cumulative:
             return self
         return replace(self, stage_thresholds=np.full_like(self.stage_thresholds, LOWEST_MARGIN))

@@ -64,7 +64,7 @@ def _fewest_alive(stage_starts: np.ndarray, packed_entries: int) -> np.ndarray:
 class Plan:
     """A cascade's program at one stride, and the layouts that go with it."""
 
-    def __init__(self, cascade: "Cascade", is_narrow: np.ndarray, stride: int) -> None:
+    def __init__(self, cascade: Cascade, is_narrow: np.ndarray, stride: int) -> None:
         window, starts, has_patterns = cascade.window, cascade.stage_starts, len(cascade.subsets) > 0
         stages, (places, sizes) = np.arange(len(starts) - 1).repeat(np.diff(starts)), cascade.places_in_trees()
         leaves = np.where(cascade.children, 0, cascade.leaves)

@@ -7,7 +7,7 @@ the same results.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,7 @@ _STEP_WORDS = CHANNEL_STEP // 4
 PATCHES_AT_ONCE = 8
 _SIZE, _STRIDE, _CHANNELS, _FIRST_RUN, _FIRST_WEIGHT, _FIRST_CHANNEL = range(6)
 _activations, _addresses, _outputs, _cells = map(Scratch, (np.uint32, np.int64, np.float32, np.int64))
-_Job: TypeAlias = tuple[np.ndarray, int, int, np.ndarray, np.ndarray, np.ndarray]
+type _Job = tuple[np.ndarray, int, int, np.ndarray, np.ndarray, np.ndarray]
 """A layer, its numbers of pixels and of taps, its tables of addresses, its inputs and its outputs."""
 
 

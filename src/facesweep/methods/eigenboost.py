@@ -94,7 +94,7 @@ class EigenBoost(WindowModel):
         alive, margins = self._survivors(projections, xs >= 0)
         return np.column_stack([xs[alive], ys[alive], margins])
 
-    def lenient(self) -> "EigenBoost":
+    def lenient(self) -> EigenBoost:
         return replace(self, rejection_thresholds=np.full_like(self.rejection_thresholds, LOWEST_MARGIN))
 
     def margins(self, patches: np.ndarray) -> np.ndarray:

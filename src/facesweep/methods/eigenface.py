@@ -65,7 +65,7 @@ class Eigenface(WindowModel):
             hits[span, 2] = self.margins(sliding_window_view(pixels, self.template.shape)[ys, xs])
         return hits[hits[:, 2] >= self.threshold]
 
-    def lenient(self) -> "Eigenface":
+    def lenient(self) -> Eigenface:
         return replace(self, threshold=LOWEST_MARGIN)
 
     def margins(self, patches: np.ndarray) -> np.ndarray:

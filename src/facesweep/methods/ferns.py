@@ -153,7 +153,7 @@ class Ferns(WindowModel):
     def scan(self, pixels: np.ndarray) -> np.ndarray:
         return self._scan(pixels, 1)
 
-    def lenient(self) -> "Ferns":
+    def lenient(self) -> Ferns:
         return replace(self, stage_thresholds=np.full_like(self.stage_thresholds, LOWEST_SUM))
 
     def margins(self, patches: np.ndarray) -> np.ndarray:

@@ -3,13 +3,13 @@
 A number is two int32: whole units, and a fraction of one. Most leaves have no fraction, and so take one addition.
 """
 
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from facesweep.simd import Vector, bits, convert, inline, item
 
-Sums: TypeAlias = tuple[Vector, Vector]
+type Sums = tuple[Vector, Vector]
 _MOST_UNITS = 0.99 * 2**31
 
 

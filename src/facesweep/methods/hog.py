@@ -143,7 +143,7 @@ class Hog(WindowModel):
             1,
         )
 
-    def lenient(self) -> "Hog":
+    def lenient(self) -> Hog:
         return replace(self, threshold=LOWEST_MARGIN)
 
     def margins(self, patches: np.ndarray) -> np.ndarray:

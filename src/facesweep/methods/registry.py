@@ -5,7 +5,7 @@ detecting loads no trainer.
 """
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 
 class Trainer(NamedTuple):
@@ -60,6 +60,6 @@ BOOSTED_LEARNERS: dict[str, dict[str, Any]] = {
 """The settings of `AdaBoost` for each weak learner of a cascade."""
 LEARNERS = (*BOOSTED_LEARNERS, "forest")
 
-Normalisation: TypeAlias = Literal["plain", "centred", "equalised"]
+type Normalisation = Literal["plain", "centred", "equalised"]
 """What is done to a patch P before it scores E·P / |P|: nothing, its mean is taken off, or it is equalised as well."""
-NORMALISATIONS = get_args(Normalisation)
+NORMALISATIONS = get_args(Normalisation.__value__)

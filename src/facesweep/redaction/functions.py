@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -26,11 +26,11 @@ from facesweep.redaction.redactor import Redactor
 if TYPE_CHECKING:
     from facesweep.redaction.given import FileBoxes
 
-FileName: TypeAlias = str | os.PathLike[str]
-Boxes: TypeAlias = Detections | np.ndarray | Sequence[Sequence[float]]
+type FileName = str | os.PathLike[str]
+type Boxes = Detections | np.ndarray | Sequence[Sequence[float]]
 
 
-def _given(boxes: FileName | Boxes | None, source: ImageSource) -> "FileBoxes | None":
+def _given(boxes: FileName | Boxes | None, source: ImageSource) -> FileBoxes | None:
     if boxes is None:
         return None
     from facesweep.redaction.given import BoxesFile, boxes_in_memory

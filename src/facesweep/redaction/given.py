@@ -41,7 +41,7 @@ class FileBoxes:
 
     def add(
         self, boxes: np.ndarray, frame: int = _NO_FRAME, size: Any = (0, 0), tracks: Any = 0, is_kept: Any = False
-    ) -> "FileBoxes":
+    ) -> FileBoxes:
         rows = as_rows(max(frame, 0), boxes, tracks)
         rows["is_kept"] = is_kept
         self._mentions += np.array([(frame, tuple(size))], _MENTION).tobytes()
@@ -129,7 +129,7 @@ def _read_records(path: Path, text: str) -> dict[str, FileBoxes]:
             start, cause = error.pos, f"it is not JSON, or it is cut short ({error.msg})"
         except KeyError as error:
             cause = f"{error} is missing"
-        except (TypeError, RecursionError):
+        except TypeError, RecursionError:
             cause = 'expected an "image" and a list of "detections", each with its "x", "y", "width" and "height"'
         except ValueError as error:
             cause = str(error)

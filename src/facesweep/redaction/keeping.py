@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from facesweep.boxes import areas_of, clipped, from_xywh, shared_areas
 from facesweep.errors import DataError
 from facesweep.redaction.plan import Plan, groups_of
 
-KeepChoices: TypeAlias = Iterable[int | Sequence[float]]
+type KeepChoices = Iterable[int | Sequence[float]]
 _MEAN_SHARE, _LEAST_SHARE = 3 / 4, 1 / 3
 _SHORTEST_STAY = 3.0
 """Seconds. Someone who passes through a region may be detected only there."""

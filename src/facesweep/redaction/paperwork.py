@@ -63,7 +63,7 @@ class Paperwork:
         is_earlier = self._resume and path.is_file() and is_report(path)
         self._page, self._report = _checked(path, self._overwrite or is_earlier, inputs), Report()
 
-    def add(self, name: str, plan: Plan, review: "Review | None") -> None:
+    def add(self, name: str, plan: Plan, review: Review | None) -> None:
         self._has_files = True
         if review:
             self._report.add(name, review)

@@ -47,13 +47,13 @@ class Redactor:
         if self.quality not in (None, *range(1, 101)):
             raise ValueError(f"the quality must be a whole number from 1 to 100, not {self.quality}")
 
-    def plan_pages(self, pages: list[Page], given: "FileBoxes | None", keep: Keep, threads: int) -> Plan:
+    def plan_pages(self, pages: list[Page], given: FileBoxes | None, keep: Keep, threads: int) -> Plan:
         detect = partial(weighed_faces, detector=self.detector, options=self.options, threads=threads)
         find = partial(faces_to_cover, detect=detect, threshold=self.options.threshold)
         return keep.apply(given.plan(photos.frames_of(pages)) if given else photos.find_in_pages(pages, find))
 
     def _photo(
-        self, source: Path, target: Output, given: "FileBoxes | None", keep: Keep, threads: int, is_finished: bool
+        self, source: Path, target: Output, given: FileBoxes | None, keep: Keep, threads: int, is_finished: bool
     ) -> Plan:
         is_opaque = picture_format(target.path) == "JPEG"
         pages = [Page(on_white(picture) if is_opaque else picture, finer) for picture, finer in read_pages(source)]
@@ -66,7 +66,7 @@ class Redactor:
         return plan
 
     def _video(
-        self, source: Path, target: Output, given: "FileBoxes | None", keep: Keep, threads: int, is_finished: bool
+        self, source: Path, target: Output, given: FileBoxes | None, keep: Keep, threads: int, is_finished: bool
     ) -> Plan:
         from facesweep.io.video import Encoding, VideoFile, container_format
         from facesweep.redaction.video import find_in_video, frames_of, write_covered
@@ -83,7 +83,7 @@ class Redactor:
         self,
         source: Path,
         target: Output,
-        given: "FileBoxes | None",
+        given: FileBoxes | None,
         keep: Keep,
         threads: int,
         is_finished: bool = False,
@@ -91,7 +91,7 @@ class Redactor:
         """Write the copy, unless it is finished and only its plan is wanted."""
         return (self._video if is_video(source) else self._photo)(source, target, given, keep, threads, is_finished)
 
-    def review(self, source: Path, plan: Plan, threads: int) -> "Review":
+    def review(self, source: Path, plan: Plan, threads: int) -> Review:
         from facesweep.redaction.review import review
 
         threshold = min(self.options.threshold, REDACTION_THRESHOLD)

@@ -20,11 +20,11 @@ class Objects(NamedTuple):
     """Indices of the model's `class_names`; 0 for a model of one class."""
 
     @classmethod
-    def plain(cls, boxes: np.ndarray, margins: np.ndarray, angles: np.ndarray) -> "Objects":
+    def plain(cls, boxes: np.ndarray, margins: np.ndarray, angles: np.ndarray) -> Objects:
         """Of one class, and without landmarks."""
         return cls(boxes, margins, angles, np.empty((len(boxes), 0, 2)), np.zeros(len(boxes), np.intp))
 
-    def take(self, index: np.ndarray) -> "Objects":
+    def take(self, index: np.ndarray) -> Objects:
         return Objects(*(column[index] for column in self))
 
 

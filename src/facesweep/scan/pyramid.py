@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -91,23 +92,16 @@ class Pyramid:
         self.pixels, self.bgr, self.threads = pixels, bgr, threads
         self.height, self.width = pixels.shape[:2]
         self.mean_grey = mean_grey
-        self._grey: Octaves | None = None
-        self._colour: Octaves | None = None
 
-    # Not `cached_property`, which before Python 3.12 makes all threads wait for one lock.
-    @property
+    @cached_property
     def grey(self) -> Octaves:
-        if self._grey is None:
-            grey = Octaves(to_grey(self.pixels, self.bgr, self.threads, self.mean_grey), self.threads)
-            curve = stretching_curve(grey.image, grey.octave(min(2, len(grey.layout) - 1)))
-            self._grey = grey if curve is None else Octaves(with_curve(grey.image, curve), self.threads)
-        return self._grey
+        grey = Octaves(to_grey(self.pixels, self.bgr, self.threads, self.mean_grey), self.threads)
+        curve = stretching_curve(grey.image, grey.octave(min(2, len(grey.layout) - 1)))
+        return grey if curve is None else Octaves(with_curve(grey.image, curve), self.threads)
 
-    @property
+    @cached_property
     def colour(self) -> Octaves:
-        if self._colour is None:
-            self._colour = Octaves(self.pixels, self.threads)
-        return self._colour
+        return Octaves(self.pixels, self.threads)
 
 
 def with_surroundings(crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
-from typing import Any, TypeAlias
+from typing import Any
 
 from numba.core.caching import NullCache
 from numba.core.serialize import dumps
@@ -15,7 +15,7 @@ from facesweep.simd.compiler import KERNELS, saved_form
 from facesweep.simd.levels import Level
 from facesweep.simd.prepared import member_name, packed
 
-Call: TypeAlias = tuple[str, str, Any]
+type Call = tuple[str, str, Any]
 """A kernel's module, its name, and the types of its arguments."""
 
 

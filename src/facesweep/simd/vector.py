@@ -6,14 +6,14 @@ Comparisons give a mask, which is a vector of booleans.
 
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-Vector: TypeAlias = Any  # for annotations: vectors exist only in compiled code
+type Vector = Any  # for annotations: vectors exist only in compiled code
 
 INT32 = ir.IntType(32)
 INT64 = ir.IntType(64)

@@ -14,7 +14,7 @@ from facesweep.options import Options
 from facesweep.scan.objects import Objects
 from facesweep.scan.pyramid import Pyramid
 from facesweep.scan.scanning import scan
-from facesweep.threads import Result, map_threads
+from facesweep.threads import map_threads
 from facesweep.training.sampling.photos import PixelCache
 from facesweep.training.sampling.sampler import is_background
 
@@ -75,7 +75,7 @@ class _HeldOut:
     pixels: PixelCache
     threads: int
 
-    def each(self, model: Model, function: Callable[[int, Pyramid], Result]) -> list[Result]:
+    def each[Result](self, model: Model, function: Callable[[int, Pyramid], Result]) -> list[Result]:
         def apply(number: int) -> Result:
             return function(number, Pyramid(self.pixels(self.photos[number]), mean_grey=model.mean_grey))
 

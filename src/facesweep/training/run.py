@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from facesweep.options import Sizes
 from facesweep.training.naming import Naming
 from facesweep.training.sampling.sampler import Sampler
 from facesweep.training.shape import Shape
-
-Kind = TypeVar("Kind", bound=Model)
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Run:
         for path in self._files(model.kind, step - 1):
             path.unlink(missing_ok=True)
 
-    def restore(self, fresh: Kind, **state: np.ndarray) -> tuple[Kind, int, dict[str, np.ndarray]]:
+    def restore[Kind: Model](self, fresh: Kind, **state: np.ndarray) -> tuple[Kind, int, dict[str, np.ndarray]]:
         """The last checkpoint of this kind of model, its step and its state; or else `fresh`, 0 and `state`."""
         path = max(self.folder.glob(f"{fresh.kind}-[0-9]*.npz"), default=None)
         if path is None:

@@ -38,7 +38,7 @@ class FrameResult(NamedTuple):
 
 
 def detect_frames(
-    source: "str | os.PathLike[str] | VideoFile", detector: Detector, options: Options, threads: int, every: int = 1
+    source: str | os.PathLike[str] | VideoFile, detector: Detector, options: Options, threads: int, every: int = 1
 ) -> Iterator[FrameResult]:
     """`detect_video`, with its settings in one object."""
     from facesweep.io.video import Frame, read_frames  # here, so that `import *` works without the extra

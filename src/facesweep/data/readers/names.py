@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
-from typing import TypeVar
 
 TRAIN, VALIDATION, TEST = "train", "val", "test"
 SPLIT_WORDS = {
@@ -22,7 +21,6 @@ _SPLIT_NAME = re.compile(
     rf"(?:.*[\W\d_])?({'|'.join(SPLIT_WORDS)})"
     r"(?:[\W\d_]|set|split|data|dev|list|images?|imgs?|labels?|annotations?|coco|bbx|boxes|gt)*"
 )
-Item = TypeVar("Item")
 
 
 def folded(text: str) -> str:
@@ -36,7 +34,7 @@ def comparable(name: str | Path) -> tuple[str, ...]:
 
 
 def shared_length(first: Sequence[str], second: Sequence[str]) -> int:
-    return sum(takewhile(bool, map(operator.eq, first, second)))
+    return sum(takewhile(bool, map(operator.eq, first, second, strict=False)))
 
 
 def members_of(pattern: str, names: Collection[str]) -> list[str]:
@@ -68,7 +66,7 @@ def as_split(name: str) -> str:
     return split_named(name) or folded(name)
 
 
-def by_split(items: Iterable[Item], split_of: Callable[[Item], str]) -> dict[str, list[Item]]:
+def by_split[Item](items: Iterable[Item], split_of: Callable[[Item], str]) -> dict[str, list[Item]]:
     """The items of each split, or all under "" if there are no splits."""
     items, groups = list(items), defaultdict(list)
     for item in items:

@@ -67,7 +67,7 @@ class Settings:
             keypoints = document.get("kpt_names", {})
             keypoints = keypoints if isinstance(keypoints, dict) else dict.fromkeys(names, keypoints)
             keypoints = {key: [name.strip() for name in each] for key, each in keypoints.items()}
-        except (ValueError, TypeError, AttributeError):
+        except ValueError, TypeError, AttributeError:
             raise DataError(f"{path}: expected a list of class names, and any kpt_shape like [17, 3]") from None
         return cls(names, count, step, keypoints, mirrored if sorted(mirrored) == list(range(count)) else [])
 

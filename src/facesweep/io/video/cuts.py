@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
-_Step: TypeAlias = Callable[[bytes], int]
+type _Step = Callable[[bytes], int]
 """From the start of a part of a file, how far on the next begins, or 0 if that is not known."""
 _HEADER_BYTES = 282  # the longest is an Ogg page's
 _ASF_HEADER, _ASF_DATA = bytes.fromhex("3026b2758e66cf11"), bytes.fromhex("3626b2758e66cf11")

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from facesweep.scan.window import Window
 from facesweep.threads import map_threads, spans
 from facesweep.training.run import Run
 
-Staged = TypeVar("Staged", bound=WindowModel)
 log = logging.getLogger(__name__)
 _FIRST_STAGE = 12
 
@@ -23,7 +22,7 @@ class Samples(NamedTuple):
     weights: np.ndarray
 
 
-class Booster(Protocol, Generic[Staged]):
+class Booster[Staged: WindowModel](Protocol):
     """What a method adds to this trainer."""
 
     @property
@@ -59,7 +58,7 @@ class Schedule:
     """A stage with less background than this would only learn it by heart."""
     mining_passes: float = 1.0
 
-    def fitted_to(self, run: Run, window: Window) -> "Schedule":
+    def fitted_to(self, run: Run, window: Window) -> Schedule:
         """With pools that suit the amount of data, and whose memory does not grow with the window."""
         room = min(1, 900 / (window.width * window.height))
         objects, negatives = min(self.objects, max(40 * run.shape.objects, 10_000)), self.negatives
@@ -117,7 +116,7 @@ class _Pool:
         return Samples(self._patches[self._alive[chosen]], np.full(len(chosen), is_object), copies / count)
 
 
-def train_stages(booster: Booster[Staged], schedule: Schedule, run: Run) -> Staged:
+def train_stages[Staged: WindowModel](booster: Booster[Staged], schedule: Schedule, run: Run) -> Staged:
     """Add stages until the model has its size, or time or false positives run out."""
     sampler, threads, window = run.sampler, run.sampler.threads, booster.empty().window
     model, stage, state = run.restore(booster.empty(), negatives=np.empty((0, window.height, window.width), np.uint8))

@@ -3,7 +3,7 @@
 import io
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -47,7 +47,7 @@ VARIATION = np.dtype(
     ],
     align=True,
 )
-Variation: TypeAlias = Any  # a record, whose fields are attributes in compiled code
+type Variation = Any  # a record, whose fields are attributes in compiled code
 
 
 @dataclass(frozen=True)

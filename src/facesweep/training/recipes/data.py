@@ -45,7 +45,7 @@ class FaceData:
         root = name.partition("/")[0]
         if not (self.work / f"{root}.unpacked").exists():
             with tarfile.open(self.folder / f"{root}.tar.xz") as archive:
-                archive.extractall(self.work, filter="data")
+                archive.extractall(self.work)
             (self.work / f"{root}.unpacked").touch()
         return list(find_images(self.work / name))
 

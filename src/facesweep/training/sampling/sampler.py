@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -23,7 +22,6 @@ from facesweep.training.sampling.augmentation import Augmentation, varied
 from facesweep.training.sampling.collage import with_collages
 from facesweep.training.sampling.photos import PixelCache
 
-Result = TypeVar("Result")
 _PHOTOS_AT_ONCE = 64
 _MOST_PHOTOS_A_DRAW = 15_000
 
@@ -63,7 +61,7 @@ class Sampler:
     threads: int = field(default_factory=usable_cores)
     pixels: PixelCache = field(default_factory=PixelCache)
 
-    def map(
+    def map[Result](
         self,
         function: Callable[[Photo, np.random.Generator], Result],
         photos: Sequence[Photo],
@@ -151,7 +149,7 @@ class Sampler:
         each_pass = sum(1 for _ in with_collages(photos, self.pixels))
         most = math.ceil(count / min(each_pass * passes / 2, 6 * each_pass, 1000))
         mined: list[np.ndarray] = []
-        while batch := list(itertools.islice(scenes, _PHOTOS_AT_ONCE)):
+        for batch in itertools.batched(scenes, _PHOTOS_AT_ONCE, strict=False):
             mined += self.map(
                 lambda photo, random: self._hard_negatives_in(model, photo, most, hardest, random), batch, random
             )
